@@ -1,0 +1,3 @@
+//! Every decision that stickyrack makes. No I/O, clock, threads or global state.
+
+#![forbid(unsafe_code)]
