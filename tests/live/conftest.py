@@ -1,0 +1,28 @@
+"""The fixtures that live tests share."""
+
+import os
+import signal
+
+import pytest
+from harness.brokers import Brokers
+
+BOOTSTRAP = "STICKYRACK_BOOTSTRAP"
+
+
+def pytest_configure(config):
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Parallel workers share one cluster, which they find in the environment that they inherit.
+    if config.getoption("numprocesses") and BOOTSTRAP not in os.environ:
+        brokers = Brokers().__enter__()
+        config.add_cleanup(brokers.__exit__)
+        os.environ[BOOTSTRAP] = brokers.bootstrap
+
+
+@pytest.fixture(scope="session")
+def bootstrap():
+    """The address of the cluster that the whole run shares. No test may stop its brokers."""
+    if BOOTSTRAP in os.environ:
+        yield os.environ[BOOTSTRAP]
+    else:
+        with Brokers() as brokers:
+            yield brokers.bootstrap

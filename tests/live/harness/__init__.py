@@ -1,0 +1,1 @@
+"""Runs consumer groups on a real Apache Kafka cluster and checks them from outside."""

@@ -1,0 +1,180 @@
+"""Starts and stops Apache Kafka: KRaft nodes on loopback, from the jars in build/kafka."""
+
+import base64
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from harness.base import BUILD, wait_for
+
+RACKS = ("az-a", "az-b", "az-c")
+LIBS = BUILD / "kafka" / "libs"
+
+JVM_FLAGS = (
+    "-Xms64m",
+    "-Xmx512m",
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+UseSerialGC",
+    "-XX:-UsePerfData",
+    "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
+    "-Dorg.slf4j.simpleLogger.showDateTime=true",
+    "-Dorg.slf4j.simpleLogger.dateTimeFormat=HH:mm:ss.SSS",
+    "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
+    "-Dorg.slf4j.simpleLogger.log.org.apache.kafka.coordinator.group.GroupMetadataManager=info",
+)
+STARTED = "Kafka Server started"
+
+SETTINGS = {
+    "process.roles": "broker,controller",
+    "controller.listener.names": "CONTROLLER",
+    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT",
+    "auto.create.topics.enable": "false",
+    "replica.selector.class": "org.apache.kafka.common.replica.RackAwareReplicaSelector",
+    # Groups that form and fail quickly.
+    "group.initial.rebalance.delay.ms": "0",
+    "group.min.session.timeout.ms": "100",
+    "group.consumer.min.heartbeat.interval.ms": "100",
+    "group.consumer.heartbeat.interval.ms": "500",
+    "group.consumer.min.session.timeout.ms": "1000",
+    "offsets.topic.num.partitions": "3",
+    # A small footprint.
+    "num.network.threads": "2",
+    "num.io.threads": "2",
+    "background.threads": "2",
+    "group.coordinator.threads": "1",
+    "log.cleaner.dedupe.buffer.size": "2097152",
+    "log.index.size.max.bytes": "65536",
+    "log.segment.delete.delay.ms": "1000",
+    # A busy machine must not look like a failed node.
+    "broker.session.timeout.ms": "30000",
+    "controller.quorum.fetch.timeout.ms": "10000",
+    "controller.quorum.request.timeout.ms": "10000",
+    "initial.broker.registration.timeout.ms": "240000",
+}
+
+
+def _free_ports(count: int) -> list[int]:
+    with ExitStack() as stack:
+        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [server.getsockname()[1] for server in servers]
+
+
+class Brokers:
+    """One node, or three in three racks, as a context manager. Node ids start at 1.
+
+    `settings` override the broker's, `classpath` adds jars, and `jvm_flags` adds flags.
+    """
+
+    def __init__(
+        self,
+        count: int = 3,
+        *,
+        settings: Mapping[str, str] | None = None,
+        classpath: Sequence[Path | str] = (),
+        jvm_flags: Sequence[str] = (),
+    ) -> None:
+        if not LIBS.is_dir():
+            raise FileNotFoundError(f"{LIBS} is missing: run ci/steps/live build")
+        self.ids = range(1, count + 1)
+        ports = _free_ports(2 * count)
+        self._ports = dict(zip(self.ids, ports[:count], strict=True))
+        self._controller_ports = dict(zip(self.ids, ports[count:], strict=True))
+        self.bootstrap = ",".join(f"127.0.0.1:{port}" for port in self._ports.values())
+        self._settings = dict(settings or {})
+        jars = os.pathsep.join([str(LIBS / "*"), *map(str, classpath)])
+        self._java = ["java", *JVM_FLAGS, *jvm_flags, "-cp", jars]
+        self._running: dict[int, subprocess.Popen[bytes]] = {}
+
+    def __enter__(self) -> Self:
+        self._folder = Path(tempfile.mkdtemp(prefix="stickyrack-kafka-"))
+        try:
+            cluster_id = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode()[:22]
+            for node in self.ids:
+                self._format(node, cluster_id)
+                self._launch(node)
+            for node in self.ids:
+                self._await_start(node)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for node in list(self._running):
+            self.stop(node, clean=False)
+        shutil.rmtree(self._folder)
+
+    def log(self, node: int) -> Path:
+        """What the node has printed since it last started."""
+        return self._folder / f"{node}.log"
+
+    def stop(self, node: int, *, clean: bool = True) -> None:
+        """Stops one node: by a controlled shutdown, or by killing it."""
+        process = self._running[node]
+        if clean:
+            process.terminate()
+        else:
+            process.kill()
+        process.wait()
+        del self._running[node]
+
+    def start(self, node: int) -> None:
+        """Starts a stopped node on its old ports and data."""
+        self._launch(node)
+        self._await_start(node)
+
+    def _format(self, node: int, cluster_id: str) -> None:
+        data = self._folder / str(node)
+        data.mkdir()
+        replicas = str(len(self.ids))
+        settings = SETTINGS | {
+            "node.id": str(node),
+            "broker.rack": RACKS[node - 1],
+            "log.dirs": str(data),
+            "listeners": f"PLAINTEXT://127.0.0.1:{self._ports[node]},"
+            f"CONTROLLER://127.0.0.1:{self._controller_ports[node]}",
+            "controller.quorum.voters": ",".join(
+                f"{voter}@127.0.0.1:{port}" for voter, port in self._controller_ports.items()
+            ),
+            "offsets.topic.replication.factor": replicas,
+        }
+        lines = (f"{key}={value}\n" for key, value in (settings | self._settings).items())
+        self._properties(node).write_text("".join(lines))
+        command = ["kafka.tools.StorageTool", "format", "-t", cluster_id]
+        result = subprocess.run(
+            [*self._java, *command, "-c", str(self._properties(node))],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        if result.returncode:
+            raise RuntimeError(f"formatting node {node} failed:\n{result.stdout}{result.stderr}")
+
+    def _properties(self, node: int) -> Path:
+        return self._folder / f"{node}.properties"
+
+    def _launch(self, node: int) -> None:
+        with self.log(node).open("wb") as log:
+            self._running[node] = subprocess.Popen(
+                [*self._java, "kafka.Kafka", str(self._properties(node))],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+    def _await_start(self, node: int) -> None:
+        def started() -> bool:
+            exited = self._running[node].poll() is not None
+            text = self.log(node).read_text()
+            if exited:
+                raise RuntimeError(f"node {node} exited:\n{text[-4000:]}")
+            return STARTED in text
+
+        wait_for(started, f"node {node} to start", timeout_s=300)
