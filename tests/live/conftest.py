@@ -5,6 +5,8 @@ import signal
 
 import pytest
 from harness.brokers import Brokers
+from harness.cluster import Cluster
+from harness.group import Group
 
 BOOTSTRAP = "STICKYRACK_BOOTSTRAP"
 
@@ -26,3 +28,17 @@ def bootstrap():
     else:
         with Brokers() as brokers:
             yield brokers.bootstrap
+
+
+@pytest.fixture(scope="session")
+def cluster(bootstrap):
+    return Cluster(bootstrap)
+
+
+@pytest.fixture
+def group(cluster, tmp_path):
+    """A new consumer group on the shared cluster."""
+    with Group(cluster, tmp_path) as group:
+        yield group
+    for topic in group.topics:
+        cluster.delete_topic(topic)

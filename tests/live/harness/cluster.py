@@ -1,0 +1,99 @@
+"""An administrator's view of a running cluster."""
+
+import logging
+from dataclasses import dataclass
+
+from confluent_kafka import ConsumerGroupState, KafkaException, TopicCollection
+from confluent_kafka.admin import AdminClient
+from confluent_kafka.cimpl import NewPartitions, NewTopic
+
+from harness.base import DEADLINE_S, Partition, wait_for
+from harness.brokers import RACKS
+
+# librdkafka would print every reconnection to standard error.
+CLIENT_LOG = logging.getLogger("librdkafka")
+CLIENT_LOG.addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One member, as the coordinator has it."""
+
+    member_id: str
+    client_id: str
+    instance_id: str | None
+    partitions: frozenset[Partition]
+
+
+@dataclass(frozen=True)
+class Description:
+    """One group, as the coordinator has it."""
+
+    stable: bool
+    kind: str  # "classic" or "consumer"
+    protocol: str
+    coordinator: int
+    seats: list[Seat]
+
+
+class Cluster:
+    def __init__(self, bootstrap: str) -> None:
+        self.bootstrap = bootstrap
+        self.admin = AdminClient({"bootstrap.servers": bootstrap, "logger": CLIENT_LOG})
+        self.nodes = range(1, len(bootstrap.split(",")) + 1)
+
+    def _replicas(self, partition: int, count: int) -> list[int]:
+        """Preferred leaders rotate over the nodes, and followers come next in the ring."""
+        size = len(self.nodes)
+        return [self.nodes[(partition + step) % size] for step in range(min(count, size))]
+
+    def create_topic(self, name: str, partitions: int, replicas: int) -> None:
+        layout = [self._replicas(partition, replicas) for partition in range(partitions)]
+        topic = NewTopic(name, partitions, replica_assignment=layout)
+        self.admin.create_topics([topic], operation_timeout=DEADLINE_S)[name].result()
+        self._await_partitions(name, partitions)
+
+    def grow_topic(self, name: str, partitions: int) -> None:
+        old = self.racks(name)
+        layout = [self._replicas(number, len(old[0])) for number in range(len(old), partitions)]
+        growth = NewPartitions(name, partitions, replica_assignment=layout)
+        self.admin.create_partitions([growth], operation_timeout=DEADLINE_S)[name].result()
+        self._await_partitions(name, partitions)
+
+    def delete_topic(self, name: str) -> None:
+        self.admin.delete_topics([name], operation_timeout=DEADLINE_S)[name].result()
+
+    def _await_partitions(self, name: str, partitions: int) -> None:
+        wait_for(lambda: len(self.racks(name)) == partitions, f"the partitions of {name}")
+
+    def racks(self, topic: str) -> list[list[str]]:
+        """For each partition the racks of its replicas, preferred leader first."""
+        try:
+            found = self.admin.describe_topics(TopicCollection([topic]))[topic].result()
+        except KafkaException:
+            return []
+        partitions = sorted(found.partitions, key=lambda partition: partition.id)
+        return [[RACKS[node.id - 1] for node in partition.replicas] for partition in partitions]
+
+    def describe(self, group: str) -> Description | None:
+        """None while the coordinator cannot answer."""
+        try:
+            found = self.admin.describe_consumer_groups([group], request_timeout=10)[group].result()
+        except KafkaException:
+            return None
+        seats = [
+            Seat(
+                member.member_id,
+                member.client_id,
+                member.group_instance_id or None,
+                frozenset((held.topic, held.partition) for held in member.assignment.topic_partitions),
+            )
+            for member in found.members
+        ]
+        return Description(
+            found.state == ConsumerGroupState.STABLE,
+            found.type.name.lower(),
+            found.partition_assignor,
+            found.coordinator.id,
+            seats,
+        )

@@ -1,0 +1,56 @@
+"""A steady stream of records."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterable
+
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
+
+from harness.base import DEADLINE_S, Partition
+from harness.cluster import CLIENT_LOG
+
+
+class SteadyProducer:
+    """Sends one record to each of `partitions()` every `interval_ms`, until it is stopped."""
+
+    def __init__(
+        self, bootstrap: str, partitions: Callable[[], Iterable[Partition]], interval_ms: int
+    ) -> None:
+        # For each partition, the offset after the last record that the broker acknowledged.
+        self.ends: dict[Partition, int] = {}
+        self._partitions = partitions
+        self._interval_s = interval_ms / 1000
+        self._client = Producer(
+            {
+                "bootstrap.servers": bootstrap,
+                "acks": "all",
+                "topic.metadata.refresh.interval.ms": 2000,
+                "message.timeout.ms": 30000,
+                "logger": CLIENT_LOG,
+            }
+        )
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def _run(self) -> None:
+        while not self._stopping.wait(self._interval_s):
+            for topic, partition in self._partitions():
+                # A partition that has just been added is unknown until the next metadata.
+                with contextlib.suppress(KafkaException):
+                    self._client.produce(
+                        topic, b"x" * 100, partition=partition, on_delivery=self._delivered
+                    )
+            self._client.poll(0)
+
+    def _delivered(self, error: KafkaError | None, message: Message) -> None:
+        topic, number, offset = message.topic(), message.partition(), message.offset()
+        if error is None and topic is not None and number is not None and offset is not None:
+            self.ends[topic, number] = max(self.ends.get((topic, number), 0), offset + 1)
+
+    def stop(self, *, flush: bool = True) -> None:
+        self._stopping.set()
+        self._thread.join()
+        if not flush:
+            self._client.purge()
+        self._client.flush(DEADLINE_S if flush else 0)
