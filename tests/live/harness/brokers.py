@@ -10,7 +10,6 @@ import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
 
 from harness.base import BUILD, wait_for
 
@@ -62,7 +61,9 @@ SETTINGS = {
 
 def _free_ports(count: int) -> list[int]:
     with ExitStack() as stack:
-        servers = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
         return [server.getsockname()[1] for server in servers]
 
 
@@ -92,7 +93,7 @@ class Brokers:
         self._java = ["java", *JVM_FLAGS, *jvm_flags, "-cp", jars]
         self._running: dict[int, subprocess.Popen[bytes]] = {}
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Brokers":
         self._folder = Path(tempfile.mkdtemp(prefix="stickyrack-kafka-"))
         try:
             cluster_id = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode()[:22]

@@ -47,8 +47,14 @@ class Verdict:
     violations: list[Violation] = field(default_factory=list)
     records: int = 0
     tenures: int = 0
-    # Those that a kill, an eviction or fencing explains.
+    # Not violations where a kill, an eviction or fencing explains them.
     repeated_records: int = 0
+
+    def __str__(self) -> str:
+        return (
+            f"{self.records} records ({self.repeated_records} repeated), "
+            f"{self.tenures} tenures, {len(self.violations)} violations"
+        )
 
 
 def _label(partition: Partition) -> str:
@@ -92,10 +98,11 @@ class _Run:
                         wrong.append((offset, before.member))
                     last_reader[offset] = tenure
                 if wrong:
+                    first, reader = wrong[0]
                     self.report(
                         "duplicate",
                         f"{tenure.member}, holding {_label(partition)} from {tenure.start}, "
-                        f"repeated {len(wrong)} records from offset {wrong[0][0]} after {wrong[0][1]}",
+                        f"repeated {len(wrong)} records from offset {first} after {reader}",
                     )
 
     def check_missed(self) -> None:
@@ -107,7 +114,8 @@ class _Run:
         for partition, end in ends.items():
             if missed := set(range(end)) - self.read.get(partition, set()):
                 self.report(
-                    "missed", f"{len(missed)} records of {_label(partition)}, from offset {min(missed)}"
+                    "missed",
+                    f"{len(missed)} records of {_label(partition)}, from offset {min(missed)}",
                 )
 
     def check_unowned(self) -> None:
@@ -123,8 +131,8 @@ class _Run:
 class _Replay:
     """Turns one member's log into tenures.
 
-    An ousted member cannot know that it is out, under any assignor. Its tenures end there, and start
-    again when it joins under a new member id, with whatever it still believes that it holds.
+    An ousted member cannot know that it is out, under any assignor. Its tenures end there, and
+    start again when it joins under a new member id, with whatever it still believes that it holds.
     """
 
     def __init__(self, run: _Run, name: str) -> None:
@@ -220,7 +228,7 @@ def main() -> None:
     verdict = check(Path(sys.argv[1]))
     for violation in verdict.violations:
         print(violation)
-    print(f"{verdict.records} records, {verdict.tenures} tenures, {len(verdict.violations)} violations")
+    print(verdict)
     sys.exit(1 if verdict.violations else 0)
 
 

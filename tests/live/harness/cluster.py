@@ -86,7 +86,9 @@ class Cluster:
                 member.member_id,
                 member.client_id,
                 member.group_instance_id or None,
-                frozenset((held.topic, held.partition) for held in member.assignment.topic_partitions),
+                frozenset(
+                    (held.topic, held.partition) for held in member.assignment.topic_partitions
+                ),
             )
             for member in found.members
         ]

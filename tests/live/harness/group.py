@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from harness.base import DEADLINE_S, Partition, now_ms, unique, wait_for
 from harness.checker import Verdict, check
@@ -30,7 +30,7 @@ class Group:
         self._producer: SteadyProducer | None = None
         self._numbers = itertools.count(1)
 
-    def __enter__(self) -> Self:
+    def __enter__(self) -> "Group":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -122,7 +122,9 @@ class Group:
         def guarded() -> T | None:
             for member in self.members:
                 if member.process.poll() is not None:
-                    raise AssertionError(f"{member} ended while waiting for {what}\n{member.tail()}")
+                    raise AssertionError(
+                        f"{member} ended while waiting for {what}\n{member.tail()}"
+                    )
             return condition()
 
         return wait_for(guarded, lambda: f"{what}\n{self._state()}", timeout_s)

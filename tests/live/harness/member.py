@@ -80,7 +80,9 @@ class Member:
 
     def partitions(self, kind: str, since: int = 0) -> set[Partition]:
         """All that the `assigned`, `revoking`, `revoked` or `lost` events name."""
-        return {partition for event in self.events(kind, since) for partition in partitions_of(event)}
+        return {
+            partition for event in self.events(kind, since) for partition in partitions_of(event)
+        }
 
     def wait_event(self, kind: str, since: int = 0) -> Event:
         """The first such event. Fails at once if the program ends without it."""
