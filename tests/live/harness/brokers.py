@@ -70,14 +70,14 @@ def _free_ports(count: int) -> list[int]:
 class Brokers:
     """One node, or three in three racks, as a context manager. Node ids start at 1.
 
-    `settings` override the broker's, `classpath` adds jars, and `jvm_flags` adds flags.
+    `settings` override ours (None: Kafka's default); `classpath` and `jvm_flags` add to ours.
     """
 
     def __init__(
         self,
         count: int = 3,
         *,
-        settings: Mapping[str, str] | None = None,
+        settings: Mapping[str, str | None] | None = None,
         classpath: Sequence[Path | str] = (),
         jvm_flags: Sequence[str] = (),
     ) -> None:
@@ -146,7 +146,8 @@ class Brokers:
             ),
             "offsets.topic.replication.factor": replicas,
         }
-        lines = (f"{key}={value}\n" for key, value in (settings | self._settings).items())
+        chosen = {**settings, **self._settings}
+        lines = (f"{key}={value}\n" for key, value in chosen.items() if value is not None)
         self._properties(node).write_text("".join(lines))
         command = ["kafka.tools.StorageTool", "format", "-t", cluster_id]
         result = subprocess.run(

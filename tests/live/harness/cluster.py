@@ -39,7 +39,7 @@ class Description:
 class Cluster:
     def __init__(self, bootstrap: str) -> None:
         self.bootstrap = bootstrap
-        self.admin = AdminClient({"bootstrap.servers": bootstrap, "logger": CLIENT_LOG})
+        self.admin = AdminClient({"bootstrap.servers": bootstrap}, logger=CLIENT_LOG)
         self.nodes = range(1, len(bootstrap.split(",")) + 1)
 
     def _replicas(self, partition: int, count: int) -> list[int]:
@@ -47,8 +47,12 @@ class Cluster:
         size = len(self.nodes)
         return [self.nodes[(partition + step) % size] for step in range(min(count, size))]
 
-    def create_topic(self, name: str, partitions: int, replicas: int) -> None:
-        layout = [self._replicas(partition, replicas) for partition in range(partitions)]
+    def create_topic(self, name: str, partitions: int, replicas: int | list[list[int]]) -> None:
+        """`replicas` is a count, or for each partition its nodes."""
+        if isinstance(replicas, int):
+            layout = [self._replicas(partition, replicas) for partition in range(partitions)]
+        else:
+            layout = replicas
         topic = NewTopic(name, partitions, replica_assignment=layout)
         self.admin.create_topics([topic], operation_timeout=DEADLINE_S)[name].result()
         self._await_partitions(name, partitions)
@@ -74,6 +78,15 @@ class Cluster:
             return []
         partitions = sorted(found.partitions, key=lambda partition: partition.id)
         return [[RACKS[node.id - 1] for node in partition.replicas] for partition in partitions]
+
+    def in_sync(self) -> bool:
+        """Whether every replica has caught up, so that another node may stop."""
+        topics = self.admin.list_topics(timeout=DEADLINE_S).topics.values()
+        return all(
+            len(partition.isrs) == len(partition.replicas)
+            for topic in topics
+            for partition in topic.partitions.values()
+        )
 
     def describe(self, group: str) -> Description | None:
         """None while the coordinator cannot answer."""

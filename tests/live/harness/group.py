@@ -1,6 +1,7 @@
 """One consumer group under a producer: the object that live tests drive."""
 
 import itertools
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -39,7 +40,9 @@ class Group:
         if self._producer:
             self._producer.stop(flush=False)
 
-    def create_topic(self, partitions: int, *, replicas: int = 2, name: str | None = None) -> str:
+    def create_topic(
+        self, partitions: int, *, replicas: int | list[list[int]] = 2, name: str | None = None
+    ) -> str:
         name = name or unique("topic")
         self.cluster.create_topic(name, partitions, replicas)
         self.topics[name] = partitions
@@ -168,15 +171,25 @@ class Group:
         self.wait_for(self._settled, "the group to settle", timeout_s)
         return self.holdings()
 
-    def wait_flowing(self) -> None:
-        """Waits for a further record from every partition that a member holds."""
+    def note_stable(self) -> None:
+        """Tells the checker that every subscribed partition must have a holder now."""
+        self.journal.write("stable", partitions=sorted(self._subscribed()))
+
+    def wait_rebalancing(self) -> None:
+        self.wait_for(lambda: not self.describe().stable, "a rebalance to begin")
+
+    def wait_flowing(self, records: int = 1, holdings: Holdings | None = None) -> None:
+        """Waits for so many further records from each partition, by default of every member."""
         since = now_ms()
 
-        def flowing(member: Member) -> bool:
-            records = member.events("record", since)
-            return member.held <= {(record["topic"], record["partition"]) for record in records}
+        def flowing(member: Member, partitions: frozenset[Partition]) -> bool:
+            counts = Counter((e["topic"], e["partition"]) for e in member.events("record", since))
+            return all(counts[partition] >= records for partition in partitions)
 
-        self.wait_for(lambda: all(map(flowing, self.members)), "records from every partition")
+        self.wait_for(
+            lambda: all(itertools.starmap(flowing, (holdings or self.holdings()).items())),
+            "records from every partition",
+        )
 
     def drain(self) -> None:
         """Stops the producer and waits until its last records have been processed."""
@@ -197,7 +210,7 @@ class Group:
         """Ends a test: drains, and fails on any violation whose kind is not in `allow`."""
         self.settle()
         self.drain()
-        self.journal.write("stable", partitions=sorted(self._subscribed()))
+        self.note_stable()
         verdict = check(self.journal.folder)
         found = [str(violation) for violation in verdict.violations if violation.kind not in allow]
         assert not found, "\n".join([*found[:20], f"logs: {self.journal.folder}"])
