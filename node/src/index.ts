@@ -1,0 +1,8 @@
+export type { Group, GroupMember, Partitions, Result } from './assign.js'
+export { assign } from './assign.js'
+export type { Assignment, JoinedGroup, JoinedMember, Rebalance, Subscription } from './assignor.js'
+export { Assignor } from './assignor.js'
+export type { ErrorCode } from './errors.js'
+export { StickyrackError } from './errors.js'
+export { VERSION } from './native.js'
+export type { Options, Stats, Strategy, Topic, TopicPartitions } from './types.js'

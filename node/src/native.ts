@@ -1,0 +1,75 @@
+// The private bridge to bindings/node: loads the addon, and turns what it throws into our errors.
+import { existsSync, readdirSync } from 'node:fs'
+import { type ErrorCode, StickyrackError } from './errors.js'
+import { addonPath, hostPlatform, PREBUILDS } from './platform.js'
+import type { TopicPartitions } from './types.js'
+
+export interface RawAssignor {
+  strategy(): string
+  isCooperative(): boolean
+  subscription(topics: readonly string[], rack: string | null, owned: TopicPartitions[]): Buffer
+  onAssignment(generation: number, assignment: Uint8Array, nowMs: number): TopicPartitions[]
+  mustRejoin(): boolean
+  /** Each member's assignment bytes, after their length as a big-endian i32. */
+  assignBytes(ints: Int32Array, bytes: Uint8Array, nowMs: number): Buffer
+  /** The ints of the core's flat output, in this machine's byte order. */
+  assignFlat(ints: Int32Array, bytes: Uint8Array, nowMs: number): Buffer
+  report(elapsedMs: number): { line: string; hasWarnings: boolean }
+  groupFile(): string | null
+  stats(nowMs: number): { name: string; value: number }[]
+}
+
+interface Addon {
+  version(): string
+  assignJson(groupFile: string, options: string[][]): string
+  subscribedTopics(subscriptions: Uint8Array[]): string[]
+  forcePanic(): void
+  RawAssignor: new (options: string[][]) => RawAssignor
+}
+
+export const VERSION: string = require('../../package.json').version
+
+const FROM_SOURCE =
+  'To build it from source, install Rust 1.94 or newer and install stickyrack from its git URL.'
+
+function load(): Addon {
+  const platform = hostPlatform()
+  const path = addonPath(platform)
+  if (!existsSync(path)) {
+    const present = existsSync(PREBUILDS) ? readdirSync(PREBUILDS).join(', ') : 'none'
+    throw new StickyrackError(
+      'internal',
+      `this stickyrack package has no addon for ${platform} (it has: ${present}). ${FROM_SOURCE}`,
+    )
+  }
+  let addon: Addon
+  try {
+    addon = require(path)
+  } catch (cause) {
+    throw new StickyrackError('internal', `cannot load ${path}: ${cause}. ${FROM_SOURCE}`, {
+      cause,
+    })
+  }
+  if (addon.version() !== VERSION) {
+    throw new StickyrackError(
+      'internal',
+      `${path} is version ${addon.version()}, but the package is ${VERSION}. Install stickyrack again.`,
+    )
+  }
+  return addon
+}
+
+export const addon: Addon = load()
+
+const CODES = ['invalid_option', 'invalid_input', 'limit_exceeded', 'closed', 'internal']
+
+/** Runs a call into the addon. Arguments are checked before, so a failed conversion is our bug. */
+export function call<T>(work: () => T): T {
+  try {
+    return work()
+  } catch (error) {
+    if (error instanceof StickyrackError) throw error
+    const { code, message } = error as { code: ErrorCode; message: string }
+    throw new StickyrackError(CODES.includes(code) ? code : 'internal', message)
+  }
+}

@@ -1,0 +1,30 @@
+export type Strategy =
+  | 'cooperative-sticky'
+  | 'sticky'
+  | 'range'
+  | 'roundrobin'
+  | 'cooperative-range'
+  | 'cooperative-roundrobin'
+
+/** The leader's options decide for the whole group; only `weight` is each member's own. */
+export interface Options {
+  /** Also the protocol name. Default: `cooperative-sticky`. */
+  strategy?: Strategy
+  /** Which replicas make a partition local to a rack. Default: `replica`. */
+  locality?: 'replica' | 'leader' | 'off'
+  /** `strict` ranks an even spread of each topic above locality. Default: `tiebreak`. */
+  spread?: 'tiebreak' | 'strict'
+  /** This member's share of the load, from 1 to 10,000. Default: 100. */
+  weight?: number
+}
+
+export interface TopicPartitions {
+  topic: string
+  partitions: number[]
+}
+
+/** A partition count, or for each partition its replicas' racks, preferred leader first. */
+export type Topic = number | readonly (readonly (string | null)[])[]
+
+/** Counters by name, such as `rebalance-total`. */
+export type Stats = Record<string, number>
