@@ -39,8 +39,11 @@ class Description:
 class Cluster:
     def __init__(self, bootstrap: str) -> None:
         self.bootstrap = bootstrap
-        self.admin = AdminClient({"bootstrap.servers": bootstrap}, logger=CLIENT_LOG)
+        self.admin = self._connect()
         self.nodes = range(1, len(bootstrap.split(",")) + 1)
+
+    def _connect(self) -> AdminClient:
+        return AdminClient({"bootstrap.servers": self.bootstrap}, logger=CLIENT_LOG)
 
     def _replicas(self, partition: int, count: int) -> list[int]:
         """Preferred leaders rotate over the nodes, and followers come next in the ring."""
@@ -93,6 +96,8 @@ class Cluster:
         try:
             found = self.admin.describe_consumer_groups([group], request_timeout=10)[group].result()
         except KafkaException:
+            # librdkafka would go on asking a node that is no longer the coordinator.
+            self.admin = self._connect()
             return None
         seats = [
             Seat(
