@@ -1,0 +1,169 @@
+package io.stickyrack.kafka;
+
+import static io.stickyrack.internal.Arguments.present;
+
+import io.stickyrack.internal.FlatBuffer;
+import io.stickyrack.internal.FlatGroup;
+import io.stickyrack.internal.NativeAssignor;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.kafka.clients.consumer.ConsumerPartitionAssignor.Assignment;
+import org.apache.kafka.clients.consumer.ConsumerPartitionAssignor.GroupAssignment;
+import org.apache.kafka.clients.consumer.ConsumerPartitionAssignor.Subscription;
+import org.apache.kafka.common.Cluster;
+import org.apache.kafka.common.Node;
+import org.apache.kafka.common.PartitionInfo;
+import org.apache.kafka.common.TopicPartition;
+
+/**
+ * Turns Kafka's objects into the core's flat arrays and back. This is most of what a large group
+ * waits for, so the loops over partitions allocate nothing but their results.
+ */
+final class GroupConverter {
+  private static final int RACK_CACHE_SIZE = 256;
+  private static final Node[] NO_REPLICAS = {};
+
+  private final FlatGroup group = new FlatGroup();
+  private final Map<String, Integer> topicNumbers = new HashMap<>();
+  private final List<String> topicNames = new ArrayList<>();
+
+  /** By broker id, the rack last seen and its number: a lookup without hashing. */
+  private final String[] cachedRacks = new String[RACK_CACHE_SIZE];
+
+  private final int[] cachedRackNumbers = new int[RACK_CACHE_SIZE];
+
+  GroupAssignment assign(NativeAssignor core, Cluster cluster, Map<String, Subscription> members) {
+    group.clear();
+    topicNumbers.clear();
+    topicNames.clear();
+    Arrays.fill(cachedRacks, null);
+    List<String> ids = writeMembers(members);
+    writeTopics(cluster);
+    FlatBuffer output = core.assign(group, NativeAssignor.Output.ASSIGNMENT);
+
+    String[] names = topicNames.toArray(new String[0]);
+    Map<String, Assignment> assignments = new HashMap<>(2 * ids.size());
+    for (String id : ids) {
+      assignments.put(id, readAssignment(output, names));
+    }
+    return new GroupAssignment(assignments);
+  }
+
+  private List<String> writeMembers(Map<String, Subscription> members) {
+    List<String> ids = new ArrayList<>(members.size());
+    List<String> topicsBefore = null;
+    for (Map.Entry<String, Subscription> member : members.entrySet()) {
+      Subscription subscription = present(member.getValue(), "a subscription");
+      ids.add(present(member.getKey(), "a member's id"));
+      group.beginMember(
+          member.getKey(),
+          subscription.groupInstanceId().orElse(null),
+          subscription.rackId().orElse(null),
+          subscription.generationId().orElse(-1),
+          subscription.userData());
+      List<String> topics = present(subscription.topics(), "a member's topics");
+      if (topics.equals(topicsBefore)) {
+        group.sameTopics();
+      } else {
+        writeSubscribed(topics);
+        topicsBefore = topics;
+      }
+      writeOwned(present(subscription.ownedPartitions(), "a member's owned partitions"));
+      group.endMember();
+    }
+    return ids;
+  }
+
+  private void writeSubscribed(List<String> topics) {
+    group.beginTopics(topics.size());
+    for (String topic : topics) {
+      group.subscribe(topicNumber(topic));
+    }
+  }
+
+  private void writeOwned(List<TopicPartition> owned) {
+    group.beginOwned();
+    String name = null;
+    int number = -1;
+    for (TopicPartition partition : owned) {
+      // Kafka decodes a topic's partitions as a run that shares one String.
+      if (present(partition, "an owned partition").topic() != name || name == null) {
+        name = partition.topic();
+        number = topicNumber(name);
+      }
+      group.own(number, partition.partition());
+    }
+  }
+
+  private int topicNumber(String name) {
+    Integer number = topicNumbers.get(name);
+    if (number == null) {
+      number = topicNames.size();
+      topicNames.add(present(name, "a topic"));
+      topicNumbers.put(name, number);
+    }
+    return number;
+  }
+
+  private void writeTopics(Cluster cluster) {
+    boolean hasRacks = false;
+    for (Node broker : cluster.nodes()) {
+      hasRacks |= broker.hasRack();
+    }
+    for (String name : topicNames) {
+      List<PartitionInfo> partitions = cluster.partitionsForTopic(name);
+      if (partitions.isEmpty()) {
+        group.addTopic(name, FlatGroup.NO_METADATA);
+      } else if (!hasRacks) {
+        group.addTopic(name, partitions.size());
+      } else if (group.addListedTopic(name, partitions.size())) {
+        writeReplicas(partitions);
+      }
+    }
+  }
+
+  private void writeReplicas(List<PartitionInfo> partitions) {
+    // A consumer's metadata lists a topic's partitions in hash order.
+    Node[][] ordered = new Node[partitions.size()][];
+    for (int i = 0; i < ordered.length; i++) {
+      PartitionInfo partition = partitions.get(i);
+      if (partition.partition() >= 0 && partition.partition() < ordered.length) {
+        ordered[partition.partition()] = partition.replicas();
+      }
+    }
+    for (Node[] listed : ordered) {
+      Node[] replicas = listed == null ? NO_REPLICAS : listed;
+      group.addPartition(replicas.length);
+      for (Node replica : replicas) {
+        group.addReplica(rackNumber(replica));
+      }
+    }
+  }
+
+  private int rackNumber(Node broker) {
+    String rack = broker == null ? null : broker.rack();
+    if (rack == null) {
+      return FlatGroup.UNKNOWN_RACK;
+    }
+    int slot = broker.id() & (RACK_CACHE_SIZE - 1);
+    if (cachedRacks[slot] != rack) {
+      cachedRacks[slot] = rack;
+      cachedRackNumbers[slot] = group.rack(rack);
+    }
+    return cachedRackNumbers[slot];
+  }
+
+  private static Assignment readAssignment(FlatBuffer output, String[] topics) {
+    int count = output.next();
+    List<TopicPartition> partitions = new ArrayList<>(count);
+    for (int i = 0; i < count; i++) {
+      partitions.add(new TopicPartition(topics[output.next()], output.next()));
+    }
+    byte[] userData = output.nextBlob();
+    return new Assignment(partitions, userData == null ? null : ByteBuffer.wrap(userData));
+  }
+}
