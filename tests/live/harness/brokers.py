@@ -71,6 +71,7 @@ class Brokers:
     """One node, or three in three racks, as a context manager. Node ids start at 1.
 
     `settings` override ours (None: Kafka's default); `classpath` and `jvm_flags` add to ours.
+    `libs` holds Kafka's jars.
     """
 
     def __init__(
@@ -80,16 +81,17 @@ class Brokers:
         settings: Mapping[str, str | None] | None = None,
         classpath: Sequence[Path | str] = (),
         jvm_flags: Sequence[str] = (),
+        libs: Path = LIBS,
     ) -> None:
-        if not LIBS.is_dir():
-            raise FileNotFoundError(f"{LIBS} is missing: run ci/steps/live build")
+        if not libs.is_dir():
+            raise FileNotFoundError(f"{libs} is missing: run ci/steps/live build")
         self.ids = range(1, count + 1)
         ports = _free_ports(2 * count)
         self._ports = dict(zip(self.ids, ports[:count], strict=True))
         self._controller_ports = dict(zip(self.ids, ports[count:], strict=True))
         self.bootstrap = ",".join(f"127.0.0.1:{port}" for port in self._ports.values())
         self._settings = dict(settings or {})
-        jars = os.pathsep.join([str(LIBS / "*"), *map(str, classpath)])
+        jars = os.pathsep.join([str(libs / "*"), *map(str, classpath)])
         self._java = ["java", *JVM_FLAGS, *jvm_flags, "-cp", jars]
         self._running: dict[int, subprocess.Popen[bytes]] = {}
 
