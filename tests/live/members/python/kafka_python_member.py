@@ -1,0 +1,118 @@
+"""A kafka-python consumer."""
+
+import logging
+import time
+
+from kafka import KafkaConsumer, OffsetAndMetadata, TopicPartition
+from kafka.consumer.subscription_state import (
+    AsyncConsumerRebalanceListener,
+    ConsumerRebalanceListener,
+)
+from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
+from kafka.coordinator.assignors.range import RangePartitionAssignor
+from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
+from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
+from kafka.errors import KafkaError
+
+ASSIGNORS = {
+    assignor.name: assignor
+    for assignor in (
+        CooperativeStickyAssignor,
+        RangePartitionAssignor,
+        RoundRobinPartitionAssignor,
+        StickyPartitionAssignor,
+    )
+}
+
+
+def as_commit(offsets):
+    return {TopicPartition(*pair): OffsetAndMetadata(at, "", -1) for pair, at in offsets.items()}
+
+
+def commit(program, consumer, timeout_ms):
+    if offsets := program.offsets_to_commit():
+        try:
+            consumer.commit(as_commit(offsets), timeout_ms)
+            program.committed(offsets)
+        except KafkaError as error:
+            logging.warning("commit failed: %r", error)
+
+
+class Listener(ConsumerRebalanceListener):
+    def __init__(self, program, consumer):
+        self.program, self.consumer = program, consumer
+
+    def on_partitions_assigned(self, assigned):
+        self.program.changed("assigned", assigned)
+
+    def on_partitions_revoked(self, revoked):
+        self.program.changed("revoking", revoked)
+        time.sleep(self.program.settings.revoke_ms / 1000)
+        commit(self.program, self.consumer, self.program.settings.session_ms)
+        self.program.changed("revoked", revoked)
+
+    def on_partitions_lost(self, lost):
+        self.program.changed("lost", lost)
+
+
+class StockListener(AsyncConsumerRebalanceListener):
+    """Without stickyrack, listeners run on the client's IO thread and must not block."""
+
+    def __init__(self, program, consumer):
+        self.program, self.consumer = program, consumer
+
+    async def on_partitions_assigned(self, assigned):
+        self.program.changed("assigned", assigned)
+
+    async def on_partitions_revoked(self, revoked):
+        if not revoked:
+            return
+        self.program.changed("revoking", revoked)
+        await self.consumer._net.sleep(self.program.settings.revoke_ms / 1000)
+        if offsets := self.program.offsets_to_commit():
+            try:
+                await self.consumer.commit_async(as_commit(offsets))
+                self.program.committed(offsets)
+            except KafkaError as error:
+                logging.warning("commit failed: %r", error)
+        self.program.changed("revoked", revoked)
+
+    async def on_partitions_lost(self, lost):
+        self.program.changed("lost", lost)
+
+
+def report_stock_joins(program, coordinator):
+    complete = coordinator._on_join_complete_async
+
+    async def reporting(generation, member_id, protocol, assignment):
+        await complete(generation, member_id, protocol, assignment)
+        program.joined(generation, member_id, protocol)
+
+    coordinator._on_join_complete_async = reporting
+
+
+def run(program):
+    settings = program.settings
+    consumer = KafkaConsumer(allow_auto_create_topics=False, **settings.client_options(ASSIGNORS))
+    if settings.stock:
+        report_stock_joins(program, consumer._coordinator)
+        listener = StockListener(program, consumer)
+    else:
+        from stickyrack.kafka_python import attach
+
+        program.stats = attach(consumer, **settings.stickyrack_options()).stats
+        listener = Listener(program, consumer)
+    consumer.subscribe(settings.topics.split(","), listener=listener)
+
+    while not program.stopping:
+        time.sleep(program.take_stall_s())
+        batches = consumer.poll(timeout_ms=200, max_records=1 if settings.process_ms else None)
+        for records in batches.values():
+            for record in records:
+                time.sleep(settings.process_ms / 1000)
+                program.processed(record.topic, record.partition, record.offset)
+        if program.commit_is_due():
+            # The client retries a deleted topic until the timeout, and only a poll revokes it.
+            commit(program, consumer, 2000)
+    commit(program, consumer, 2000)
+    consumer.close()
