@@ -91,11 +91,18 @@ def report_stock_joins(program, coordinator):
     coordinator._on_join_complete_async = reporting
 
 
+def finish_stock_joins(coordinator):
+    """The client alone can lose a join that outlasts one poll, and then never reads again."""
+    ensure_active_group = coordinator.ensure_active_group
+    coordinator.ensure_active_group = lambda timeout_ms: ensure_active_group(None)
+
+
 def run(program):
     settings = program.settings
     consumer = KafkaConsumer(allow_auto_create_topics=False, **settings.client_options(ASSIGNORS))
     if settings.stock:
         report_stock_joins(program, consumer._coordinator)
+        finish_stock_joins(consumer._coordinator)
         listener = StockListener(program, consumer)
     else:
         from stickyrack.kafka_python import attach
