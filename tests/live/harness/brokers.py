@@ -67,6 +67,11 @@ def _free_ports(count: int) -> list[int]:
         return [server.getsockname()[1] for server in servers]
 
 
+def _kafka_uuid() -> str:
+    """It starts with a letter, because a dash would read as an option."""
+    return base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode()[:22]
+
+
 class Brokers:
     """One node, or three in three racks, as a context manager. Node ids start at 1.
 
@@ -98,9 +103,10 @@ class Brokers:
     def __enter__(self) -> "Brokers":
         self._folder = Path(tempfile.mkdtemp(prefix="stickyrack-kafka-"))
         try:
-            cluster_id = base64.urlsafe_b64encode(b"\0" + uuid.uuid4().bytes[1:]).decode()[:22]
             for node in self.ids:
-                self._format(node, cluster_id)
+                self._configure(node)
+            self._format()
+            for node in self.ids:
                 self._launch(node)
             for node in self.ids:
                 self._await_start(node)
@@ -133,33 +139,38 @@ class Brokers:
         self._launch(node)
         self._await_start(node)
 
-    def _format(self, node: int, cluster_id: str) -> None:
-        data = self._folder / str(node)
-        data.mkdir()
-        replicas = str(len(self.ids))
+    def _configure(self, node: int) -> None:
         settings = SETTINGS | {
             "node.id": str(node),
             "broker.rack": RACKS[node - 1],
-            "log.dirs": str(data),
+            "log.dirs": str(self._folder / str(node)),
             "listeners": f"PLAINTEXT://127.0.0.1:{self._ports[node]},"
             f"CONTROLLER://127.0.0.1:{self._controller_ports[node]}",
             "controller.quorum.voters": ",".join(
                 f"{voter}@127.0.0.1:{port}" for voter, port in self._controller_ports.items()
             ),
-            "offsets.topic.replication.factor": replicas,
+            "offsets.topic.replication.factor": str(len(self.ids)),
         }
         chosen = {**settings, **self._settings}
         lines = (f"{key}={value}\n" for key, value in chosen.items() if value is not None)
         self._properties(node).write_text("".join(lines))
-        command = ["kafka.tools.StorageTool", "format", "-t", cluster_id]
+
+    def _format(self) -> None:
+        """Formats the first node. The others differ only in their ids, which saves a JVM each."""
+        command = ["kafka.tools.StorageTool", "format", "-t", _kafka_uuid()]
         result = subprocess.run(
-            [*self._java, *command, "-c", str(self._properties(node))],
+            [*self._java, *command, "-c", str(self._properties(1))],
             capture_output=True,
             text=True,
             check=False,
         )
         if result.returncode:
-            raise RuntimeError(f"formatting node {node} failed:\n{result.stdout}{result.stderr}")
+            raise RuntimeError(f"formatting failed:\n{result.stdout}{result.stderr}")
+        for node in self.ids[1:]:
+            data = shutil.copytree(self._folder / "1", self._folder / str(node))
+            # In a properties file the later line wins.
+            with (data / "meta.properties").open("a") as meta:
+                meta.write(f"node.id={node}\ndirectory.id={_kafka_uuid()}\n")
 
     def _properties(self, node: int) -> Path:
         return self._folder / f"{node}.properties"
