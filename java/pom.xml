@@ -19,6 +19,7 @@
 
   <modules>
     <module>client</module>
+    <module>broker</module>
   </modules>
 
   <properties>

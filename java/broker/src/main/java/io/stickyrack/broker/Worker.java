@@ -1,0 +1,44 @@
+package io.stickyrack.broker;
+
+import io.stickyrack.internal.FlatGroup;
+import io.stickyrack.internal.NativeAssignor;
+import java.util.Map;
+import org.apache.kafka.coordinator.group.api.assignor.GroupAssignment;
+import org.apache.kafka.coordinator.group.api.assignor.GroupSpec;
+import org.apache.kafka.coordinator.group.api.assignor.SubscribedTopicDescriber;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** A core and its buffers, for one call at a time. */
+final class Worker implements AutoCloseable {
+  private static final Logger LOG = LoggerFactory.getLogger(StickyrackAssignor.class);
+
+  private final FlatGroup flat = new FlatGroup();
+  private final NativeAssignor core;
+  private final boolean usesRacks;
+
+  Worker(Map<String, String> options) {
+    core = NativeAssignor.stateless(options);
+    usesRacks = !"off".equals(options.get("locality"));
+  }
+
+  GroupAssignment assign(GroupSpec group, SubscribedTopicDescriber topics) {
+    long start = System.nanoTime();
+    GroupConverter converter = new GroupConverter(flat);
+    converter.write(group, topics, usesRacks);
+    GroupAssignment target = converter.read(core.assign(flat, NativeAssignor.Output.TARGET));
+    if (LOG.isDebugEnabled()) {
+      LOG.debug("{}", core.report(System.nanoTime() - start).line);
+    }
+    return target;
+  }
+
+  long bufferBytes() {
+    return flat.bufferBytes() + core.bufferBytes();
+  }
+
+  @Override
+  public void close() {
+    core.close();
+  }
+}
