@@ -1,0 +1,159 @@
+//! One consumer's assignor: its steps as a member, and as the leader.
+
+use crate::buffers::Footprint;
+use crate::handover::Handover;
+use crate::ledger::Ledger;
+use crate::problem::Problem;
+use crate::standing::Standing;
+use crate::stats::{COUNTERS, Stats};
+use crate::strategy::Solver;
+use crate::{Error, Group, Options, Rebalance, Report, Result, wire};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Idle,
+    Filling,
+    Assigned,
+}
+
+/// Keep one for each consumer. It reuses its buffers, so a leader's step allocates only while they
+/// grow to the group's size. Times are milliseconds on any clock that does not go back.
+pub struct Assignor {
+    options: Options,
+    standing: Standing,
+    stats: Stats,
+    ledger: Option<Ledger>,
+    phase: Phase,
+    group: Group,
+    problem: Problem,
+    solver: Solver,
+    handover: Handover,
+}
+
+impl Assignor {
+    /// An assignor for one group, which remembers what its static members held.
+    pub fn new(options: Options) -> Self {
+        Self { ledger: Some(Ledger::default()), ..Self::stateless(options) }
+    }
+
+    /// An assignor whose results depend on the given group alone, so that it can serve many.
+    pub fn stateless(options: Options) -> Self {
+        Self {
+            options,
+            standing: Standing::default(),
+            stats: Stats::default(),
+            ledger: None,
+            phase: Phase::Idle,
+            group: Group::default(),
+            problem: Problem::default(),
+            solver: Solver::default(),
+            handover: Handover::default(),
+        }
+    }
+
+    /// Appends this member's subscription. `owned` is what it is consuming now: nothing, if it
+    /// gave everything up before this join.
+    pub fn write_subscription<'a>(
+        &self,
+        topics: impl IntoIterator<Item = &'a str>,
+        rack: Option<&str>,
+        owned: impl IntoIterator<Item = (&'a str, i32)>,
+        out: &mut Vec<u8>,
+    ) -> Result<()> {
+        self.standing.write_subscription(&self.options, topics, rack, owned, out)
+    }
+
+    /// Appends the userData alone, for a client that writes the rest of the subscription itself.
+    /// `is_eager` says that the member gave everything up before this join.
+    pub fn write_user_data(&self, is_eager: bool, out: &mut Vec<u8>) {
+        self.standing.write_user_data(&self.options, |_| !is_eager, out);
+    }
+
+    /// Takes note of the assignment that this member got.
+    pub fn on_assignment<'a>(
+        &mut self,
+        generation: i32,
+        partitions: impl IntoIterator<Item = (&'a str, i32)>,
+        user_data: Option<&[u8]>,
+        now_ms: u64,
+    ) {
+        self.standing.update(generation, partitions, user_data);
+        self.stats.count_rebalance(now_ms);
+        if let Some(ledger) = &mut self.ledger {
+            ledger.count_generation();
+        }
+    }
+
+    /// [`Self::on_assignment`] from the bytes of the SyncGroup response.
+    pub fn on_assignment_bytes(&mut self, generation: i32, bytes: &[u8], now_ms: u64) -> Result<()> {
+        let wire::Assignment { partitions, user_data } = wire::read_assignment(bytes)?;
+        self.on_assignment(generation, partitions, user_data, now_ms);
+        Ok(())
+    }
+
+    /// Whether other members wait for this one to rejoin, even if it finds nothing to revoke: it
+    /// may have restarted since the leader told it to.
+    pub fn must_rejoin(&self) -> bool {
+        self.standing.must_rejoin
+    }
+
+    /// The counters, by name. The names and their order are the same in every call.
+    pub fn stats(&self, now_ms: u64) -> [(&'static str, f64); COUNTERS] {
+        self.stats.read(now_ms)
+    }
+
+    /// Starts a leader's step with an empty group to fill.
+    pub fn begin(&mut self) -> &mut Group {
+        self.phase = Phase::Filling;
+        self.group.clear();
+        &mut self.group
+    }
+
+    /// Assigns the group that was filled since [`Self::begin`].
+    pub fn assign(&mut self, now_ms: u64) -> Result<Rebalance<'_>> {
+        if std::mem::replace(&mut self.phase, Phase::Idle) != Phase::Filling {
+            return Err(Error::input("there is no group to assign: begin one first"));
+        }
+        let Self { options, ledger, group, problem, solver, handover, .. } = self;
+        problem.build(group, options.locality);
+        if let Some(ledger) = ledger {
+            ledger.supply_homes(group, problem, now_ms);
+        }
+        solver.solve(problem, options, &mut handover.target);
+        handover.settle(group, problem, options.strategy.is_cooperative());
+        if let Some(ledger) = ledger {
+            ledger.record(group, problem, handover, now_ms);
+        }
+        self.phase = Phase::Assigned;
+        Ok(self.view())
+    }
+
+    /// The latest result, until the next [`Self::begin`].
+    pub fn last(&self) -> Option<Rebalance<'_>> {
+        (self.phase == Phase::Assigned).then(|| self.view())
+    }
+
+    /// The log line for the latest result, whose figures also go into the counters. Call it once
+    /// for each rebalance, with the time that the whole step took.
+    pub fn report(&mut self, elapsed_ms: f64) -> Option<Report> {
+        let rebalance = self.last()?;
+        let (figures, warnings) = (rebalance.figures(), rebalance.warnings());
+        Some(self.stats.report(self.options.strategy, figures, &warnings, elapsed_ms))
+    }
+
+    /// The heap memory that the leader's buffers hold.
+    pub fn buffer_bytes(&self) -> usize {
+        let ledger = self.ledger.as_ref().map_or(0, Footprint::footprint);
+        let parts: [&dyn Footprint; 4] = [&self.group, &self.problem, &self.solver, &self.handover];
+        ledger + parts.iter().map(|part| part.footprint()).sum::<usize>()
+    }
+
+    fn view(&self) -> Rebalance<'_> {
+        Rebalance {
+            options: &self.options,
+            group: &self.group,
+            problem: &self.problem,
+            handover: &self.handover,
+        }
+    }
+}
