@@ -38,7 +38,7 @@ pub mod wire;
 
 pub use assignor::Assignor;
 pub use error::{Error, ErrorKind, Result};
-pub use group::{Group, MemberBuilder, MemberInfo, RackId, TopicId};
+pub use group::{Group, Limit, MemberBuilder, MemberInfo, RackId, TopicId};
 pub use options::{DEFAULT_WEIGHT, Locality, MAX_WEIGHT, Options, Spread, Strategy};
 pub use rebalance::{MemberSummary, Rebalance, Score};
 pub use stats::Report;

@@ -11,7 +11,7 @@ use crate::{Error, ErrorKind, Result};
 
 /// A size that stickyrack refuses to go past.
 #[derive(Clone, Copy)]
-pub(crate) struct Limit(usize, &'static str);
+pub struct Limit(usize, &'static str);
 
 impl Limit {
     pub const MEMBERS: Self = Self(100_000, "100,000 members");
