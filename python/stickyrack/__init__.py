@@ -3,6 +3,10 @@
 To use it in a consumer, see `stickyrack.kafka_python.attach` and `stickyrack.aiokafka.attach`.
 """
 
+from . import _native
+from ._assign import Result, assign
+from ._assignor import Assignor
+from ._attachment import Attachment
 from ._errors import (
     ClosedError,
     InternalError,
@@ -12,11 +16,17 @@ from ._errors import (
     StickyrackError,
 )
 
+__version__: str = _native.VERSION
+
 __all__ = [
+    "Assignor",
+    "Attachment",
     "ClosedError",
     "InternalError",
     "InvalidInputError",
     "InvalidOptionError",
     "LimitExceededError",
+    "Result",
     "StickyrackError",
+    "assign",
 ]

@@ -1,0 +1,53 @@
+"""What both adapters do in `attach`: check the client, and hand back the counters."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Collection
+
+from ._assignor import Assignor
+from ._errors import InvalidInputError, InvalidOptionError
+from ._options import MemberOptions
+
+
+class Attachment:
+    """What `attach` returns."""
+
+    def __init__(self, assignor: Assignor) -> None:
+        self._assignor = assignor
+
+    def stats(self) -> dict[str, float]:
+        """This consumer's counters. Any thread may call it."""
+        return self._assignor.stats()
+
+
+def make_assignor(group_id: str | None, migrating: bool, options: MemberOptions) -> Assignor:
+    if not isinstance(migrating, bool):
+        raise InvalidOptionError(f"migrating must be True or False, not {migrating!r}")
+    assignor = Assignor(**options)
+    if group_id is None:
+        raise InvalidInputError("stickyrack needs a consumer with a group_id")
+    assignor._log_prefix = f"group {group_id!r}: "
+    return assignor
+
+
+def check_version(client: str, version: str, supported: Collection[str]) -> None:
+    """`supported` has major.minor versions: an adapter relies on the client's private parts."""
+    if ".".join(version.split(".")[:2]) not in supported:
+        known = " and ".join(f"{release}.x" for release in supported)
+        raise InvalidInputError(f"stickyrack supports {client} {known}, and this is {version}")
+
+
+def check_shape(client: str, subject: object, needs: str) -> None:
+    """Refuses a fork or a patched client. `needs` has names, with a method's parameters."""
+    for need in needs.split():
+        name, is_method, parameters = need.rstrip(")").partition("(")
+        fits = hasattr(subject, name)
+        if fits and is_method:
+            found = inspect.signature(getattr(subject, name)).parameters
+            fits = ",".join(key for key in found if key != "self") == parameters
+        if not fits:
+            owner = subject if isinstance(subject, type) else type(subject)
+            raise InvalidInputError(
+                f"stickyrack does not know this build of {client}: {owner.__name__} has no {need}"
+            )

@@ -1,0 +1,38 @@
+"""stickyrack for aiokafka 0.14 and 0.15."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import aiokafka
+
+from ._attachment import Attachment, check_version, make_assignor
+from ._errors import InvalidInputError
+from ._options import MemberOptions
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["attach"]
+
+
+def attach(
+    consumer: aiokafka.AIOKafkaConsumer,
+    *,
+    migrating: bool = False,
+    **options: Unpack[MemberOptions],
+) -> Attachment:
+    """Makes this one consumer use stickyrack, and rebalance cooperatively. Call it before `start`.
+
+    The rack is the consumer's `client_rack`. With `migrating`, the consumer's own
+    `partition_assignment_strategy` stays on offer after stickyrack's.
+    """
+    check_version("aiokafka", aiokafka.__version__, ["0.14", "0.15"])
+    if not isinstance(consumer, aiokafka.AIOKafkaConsumer):
+        raise InvalidInputError(f"expected an AIOKafkaConsumer, not {type(consumer).__name__}")
+    assignor = make_assignor(consumer._group_id, migrating, options)
+    # This imports the client's private modules, so it comes after the version check.
+    from ._aiokafka.takeover import take_over
+
+    take_over(consumer, assignor, migrating)
+    return Attachment(assignor)

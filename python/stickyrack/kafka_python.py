@@ -1,0 +1,35 @@
+"""stickyrack for kafka-python 3.0."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import kafka
+
+from ._attachment import Attachment, check_version, make_assignor
+from ._errors import InvalidInputError
+from ._options import MemberOptions
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+__all__ = ["attach"]
+
+
+def attach(
+    consumer: kafka.KafkaConsumer, *, migrating: bool = False, **options: Unpack[MemberOptions]
+) -> Attachment:
+    """Makes this one consumer use stickyrack. Call it before the first `poll`.
+
+    The rack is the consumer's `client_rack`. With `migrating`, the consumer's own
+    `partition_assignment_strategy` stays on offer after stickyrack's.
+    """
+    check_version("kafka-python", kafka.__version__, ["3.0"])
+    if not isinstance(consumer, kafka.KafkaConsumer):
+        raise InvalidInputError(f"expected a KafkaConsumer, not {type(consumer).__name__}")
+    assignor = make_assignor(consumer.config["group_id"], migrating, options)
+    # This imports the client's private modules, so it comes after the version check.
+    from ._kafka_python.takeover import take_over
+
+    take_over(consumer, assignor, migrating)
+    return Attachment(assignor)
