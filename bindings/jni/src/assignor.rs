@@ -240,6 +240,17 @@ unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeOnAss
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeMustRejoin<'local>(
+    mut env: EnvUnowned<'local>,
+    _this: JObject<'local>,
+    address: jlong,
+) -> jboolean {
+    // SAFETY: see the top of this file.
+    let State { assignor, .. } = unsafe { handle::borrow(address) };
+    enter(&mut env, |_| Ok(assignor.must_rejoin()))
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeStats<'local>(
     mut env: EnvUnowned<'local>,
     _this: JObject<'local>,

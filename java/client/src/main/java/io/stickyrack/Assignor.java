@@ -127,6 +127,14 @@ public final class Assignor implements AutoCloseable {
     return partitions;
   }
 
+  /**
+   * Returns whether other members wait for this one to rejoin after its last assignment, even if it
+   * has nothing to revoke: it may have restarted since the leader told it to.
+   */
+  public boolean mustRejoin() {
+    return core.mustRejoin();
+  }
+
   /** Returns the counters, by name. */
   public Map<String, Double> stats() {
     return core.stats();

@@ -146,6 +146,11 @@ public final class NativeAssignor extends NativeHandle {
         nativeOnAssignmentBytes(address(), generation, assignment, now()), new FlatBuffer());
   }
 
+  /** Returns whether the last assignment said that others wait for this member to rejoin. */
+  public synchronized boolean mustRejoin() {
+    return nativeMustRejoin(address());
+  }
+
   /** Returns the counters, by name. */
   public synchronized Map<String, Double> stats() {
     FlatBuffer output = output(nativeStats(address(), now()), scratch);
@@ -197,6 +202,8 @@ public final class NativeAssignor extends NativeHandle {
 
   private native long nativeOnAssignmentBytes(
       long address, int generation, byte[] assignment, long now);
+
+  private native boolean nativeMustRejoin(long address);
 
   private native long nativeStats(long address, long now);
 

@@ -26,7 +26,7 @@ abstract class ConsumerAssignor implements ConsumerPartitionAssignor, Configurab
   private Settings settings;
   private NativeAssignor core;
   private boolean eager;
-  private boolean countersPublished;
+  private boolean everAssigned;
 
   ConsumerAssignor(String name, RebalanceProtocol protocol) {
     this.name = name;
@@ -40,7 +40,7 @@ abstract class ConsumerAssignor implements ConsumerPartitionAssignor, Configurab
     core = parsed.newCore();
     settings = parsed;
     eager = protocol == RebalanceProtocol.EAGER || StrategyList.isEager(configs);
-    countersPublished = false;
+    everAssigned = false;
   }
 
   private NativeAssignor core() {
@@ -101,9 +101,18 @@ abstract class ConsumerAssignor implements ConsumerPartitionAssignor, Configurab
     }
     input.putBlob(assignment.userData());
     core.onAssignment(present(metadata, "metadata").generationId(), input);
-    // Only now is it known that the group chose this assignor out of the consumer's list.
-    if (!countersPublished) {
-      countersPublished = true;
+    boolean mustRejoin = core.mustRejoin();
+    Handover.expect(mustRejoin);
+    if (!everAssigned) {
+      everAssigned = true;
+      if (mustRejoin) {
+        LOG.warn(
+            "{}this static member restarted in the middle of a handover. Unless its rebalance"
+                + " listener calls Handover.resume, some partitions go unread until the next"
+                + " rebalance",
+            settings.logPrefix);
+      }
+      // Only now is it known that the group chose this assignor out of the consumer's list.
       Counters.publish(this, core, settings);
     }
   }

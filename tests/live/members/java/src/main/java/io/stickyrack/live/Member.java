@@ -2,6 +2,7 @@ package io.stickyrack.live;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.stickyrack.kafka.Handover;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
@@ -139,6 +140,9 @@ public final class Member implements ConsumerRebalanceListener {
     Events.writePartitions("assigned", partitions);
     ConsumerGroupMetadata group = consumer.groupMetadata();
     Events.write("joined", "generation", group.generationId(), "member_id", group.memberId());
+    if (arguments.is("resume", "true")) {
+      Handover.resume(consumer);
+    }
   }
 
   @Override
