@@ -1,0 +1,174 @@
+//! `stickyrack assign`: one group under one strategy, or under all of them side by side.
+
+use std::error::Error;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use serde::Serialize;
+use stickyrack_core::file::{GroupFile, assign_json};
+use stickyrack_core::{Assignor, Options, Rebalance, Score, Spread, Strategy};
+
+use crate::input::Input;
+use crate::table::Align::{Left, Right};
+use crate::table::{Table, grouped, printable, ranges};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// cooperative-sticky (default), sticky, range, roundrobin, cooperative-range or cooperative-roundrobin
+    #[arg(long, value_name = "S")]
+    strategy: Option<String>,
+    /// Which racks are a partition's own: replica (default), leader or off
+    #[arg(long, value_name = "L")]
+    locality: Option<String>,
+    /// When to spread each topic over the members: tiebreak (default) or strict
+    #[arg(long, value_name = "S")]
+    spread: Option<String>,
+    /// Score every strategy on this group
+    #[arg(long, conflicts_with = "strategy")]
+    compare: bool,
+    /// Print JSON, with every partition
+    #[arg(long)]
+    json: bool,
+}
+
+/// A member's partitions are cut short in the table after this many characters.
+const WIDEST_LIST: usize = 60;
+
+pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>> {
+    let flags = [("strategy", &args.strategy), ("locality", &args.locality), ("spread", &args.spread)];
+    let options = Options::parse(flags.iter().filter_map(|(key, value)| Some((*key, value.as_deref()?))))?;
+    let text = args.input.read()?;
+    let blame = |error| args.input.blame(error);
+    if args.compare {
+        let rows = compare(&GroupFile::parse(&text).map_err(blame)?, options).map_err(blame)?;
+        if args.json {
+            writeln!(out, "{}", serde_json::to_string(&rows)?)?;
+        } else {
+            write!(out, "{}", comparison(&rows))?;
+        }
+    } else if args.json {
+        writeln!(out, "{}", assign_json(&text, &options).map_err(blame)?)?;
+    } else {
+        let file = GroupFile::parse(&text).map_err(blame)?;
+        file.check(&options).map_err(blame)?;
+        let mut assignor = Assignor::stateless(options);
+        file.load(assignor.begin()).map_err(blame)?;
+        print(assignor.assign(0)?, options.strategy, out)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(rebalance: Rebalance, strategy: Strategy, out: &mut impl Write) -> io::Result<()> {
+    let mut table = Table::new(&[
+        ("member", Left),
+        ("rack", Left),
+        ("load", Right),
+        ("remote", Right),
+        ("keeps", Right),
+        ("gains", Right),
+        ("gives up", Right),
+        ("target", Left),
+    ]);
+    let mut members: Vec<_> = (0..rebalance.member_count()).collect();
+    members.sort_by_key(|&member| rebalance.member_id(member));
+    let (mut partitions, mut withheld) = (0, 0);
+    for &member in &members {
+        let summary = rebalance.member_summary(member);
+        partitions += summary.load;
+        withheld += summary.load - rebalance.assignment(member).len();
+        table.row(&[
+            &rebalance.member_id(member),
+            &summary.rack.unwrap_or("-"),
+            &grouped(summary.load),
+            &grouped(summary.remote),
+            &grouped(summary.kept),
+            &grouped(summary.gained),
+            &grouped(summary.given_up),
+            &target_list(rebalance, member),
+        ]);
+    }
+    let score = rebalance.score();
+    let [partitions, remote, moved, withheld] =
+        [partitions as u64, score.remote, score.moved, withheld as u64].map(grouped);
+    writeln!(out, "{table}")?;
+    writeln!(
+        out,
+        "{strategy}: {partitions} assigned, {remote} remote, {moved} moved, {withheld} withheld until round two"
+    )?;
+    rebalance.warnings().iter().try_for_each(|warning| writeln!(out, "warning: {}", printable(warning)))
+}
+
+/// "audit 2; orders 0-1, 4"
+fn target_list(rebalance: Rebalance, member: usize) -> String {
+    let target: Vec<_> = rebalance.target(member).collect();
+    let topics = target.chunk_by(|a, b| a.0 == b.0).take(WIDEST_LIST).map(|run| {
+        let numbers: Vec<_> = run.iter().map(|partition| partition.1).collect();
+        format!("{} {}", rebalance.topic_name(run[0].0), ranges(&numbers))
+    });
+    let list = topics.collect::<Vec<_>>().join("; ");
+    match list.char_indices().nth(WIDEST_LIST) {
+        Some((cut, _)) => format!("{}...", &list[..cut]),
+        None => list,
+    }
+}
+
+#[derive(Serialize)]
+struct Compared {
+    strategy: &'static str,
+    least_load: usize,
+    most_load: usize,
+    score: Score,
+}
+
+/// Round robin cannot honour a locality, but its remote partitions are counted by it all the same.
+fn compare(file: &GroupFile, options: Options) -> stickyrack_core::Result<Vec<Compared>> {
+    let mut rows = Vec::new();
+    for strategy in Strategy::ALL {
+        let options = Options { strategy, ..options };
+        if let Err(refusal) = file.check(&options) {
+            eprintln!("left out: {refusal}");
+            continue;
+        }
+        if options.spread != Spread::default() && !strategy.is_sticky() {
+            eprintln!("left out: the {strategy} strategy cannot honour spread={}", options.spread);
+            continue;
+        }
+        let mut assignor = Assignor::stateless(options);
+        file.load(assignor.begin())?;
+        let rebalance = assignor.assign(0)?;
+        let loads: Vec<_> = (0..rebalance.member_count()).map(|it| rebalance.target(it).count()).collect();
+        rows.push(Compared {
+            strategy: strategy.name(),
+            least_load: loads.iter().copied().min().unwrap_or(0),
+            most_load: loads.iter().copied().max().unwrap_or(0),
+            score: rebalance.score(),
+        });
+    }
+    Ok(rows)
+}
+
+fn comparison(rows: &[Compared]) -> Table {
+    let mut table = Table::new(&[
+        ("strategy", Left),
+        ("load", Right),
+        ("balance", Right),
+        ("remote", Right),
+        ("moved", Right),
+        ("strayed", Right),
+        ("spread", Right),
+    ]);
+    for Compared { strategy, least_load, most_load, score } in rows {
+        table.row(&[
+            strategy,
+            &format!("{} to {}", grouped(least_load), grouped(most_load)),
+            &format!("{:.2}", score.balance),
+            &grouped(score.remote),
+            &grouped(score.moved),
+            &grouped(score.strayed),
+            &grouped(score.spread),
+        ]);
+    }
+    table
+}

@@ -1,0 +1,91 @@
+//! `stickyrack simulate`: model consumers against the real coordinator and assignors.
+//!
+//! A file becomes a scenario, a [`World`] plays it under one strategy, and its [`Outcome`] is
+//! printed or drawn.
+
+mod broker;
+mod consumer;
+mod file;
+mod metadata;
+mod outcome;
+mod ownership;
+mod page;
+mod reader;
+mod scenario;
+#[cfg(test)]
+mod seeded;
+mod settings;
+mod verdict;
+mod world;
+
+use std::error::Error;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use stickyrack_core::Strategy;
+
+use self::outcome::Outcome;
+use self::page::Page;
+use self::world::World;
+use crate::input::Input;
+use crate::table::printable;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// Use this strategy instead of the file's; name several to see them side by side
+    #[arg(long, value_name = "S", value_delimiter = ',')]
+    strategy: Vec<Strategy>,
+    /// Run every strategy that can honour the file's settings
+    #[arg(long, conflicts_with = "strategy")]
+    compare: bool,
+    /// Print JSON: an object for one strategy, a list of them for several
+    #[arg(long)]
+    json: bool,
+    /// Also write a self-contained page with a timeline of every partition
+    #[arg(long, value_name = "PAGE")]
+    html: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>> {
+    let scenario = reader::read(&args.input.read()?).map_err(|error| args.input.blame(error))?;
+    let strategies = match &args.strategy[..] {
+        _ if args.compare => &Strategy::ALL[..],
+        [] => &scenario.strategies,
+        named => named,
+    };
+    let mut outcomes = Vec::new();
+    for &strategy in strategies {
+        match scenario.check_strategy(strategy) {
+            Err(refusal) if args.compare => eprintln!("left out: {refusal}"),
+            Err(refusal) => return Err(args.input.blame(refusal).into()),
+            Ok(()) => outcomes.push(World::new(&scenario, strategy, args.html.is_some())?.run(|_| {})?),
+        }
+    }
+    if let Some(path) = &args.html {
+        let page = Page { title: &args.input.name(), scenario: &scenario, outcomes: &outcomes };
+        fs::write(path, page.to_string()).map_err(|error| format!("{}: {error}", path.display()))?;
+    }
+    match &outcomes[..] {
+        [one] if args.json => writeln!(out, "{}", serde_json::to_string(one)?)?,
+        several if args.json => writeln!(out, "{}", serde_json::to_string(several)?)?,
+        outcomes => print(outcomes, out)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(outcomes: &[Outcome], out: &mut impl Write) -> io::Result<()> {
+    write!(out, "{}", outcome::summary(outcomes))?;
+    for outcome in outcomes {
+        if outcome.rebalances > 0 {
+            write!(out, "\nRebalances under {}:\n{}", outcome.strategy, outcome.causes())?;
+        }
+        for warning in &outcome.warnings {
+            writeln!(out, "warning ({}): {}", outcome.strategy, printable(warning))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,106 @@
+//! What a simulation found, as JSON and as the tables that the terminal and the page share.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::ownership::{Counts, History, Partition};
+use crate::table::Align::{Left, Right};
+use crate::table::{Table, grouped};
+
+/// `{member: {topic: [sorted partitions]}}`, for every member that is running.
+pub type Assignments = BTreeMap<String, BTreeMap<String, Vec<i32>>>;
+
+/// Times count from the moment at which the group first settled.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Outcome {
+    pub strategy: &'static str,
+    pub rebalances: usize,
+    #[serde(flatten)]
+    pub counts: Counts,
+    pub unowned_at_end: usize,
+    pub stable: bool,
+    pub duration_ms: u64,
+    pub generations: Vec<Generation>,
+    pub before: Assignments,
+    pub after: Assignments,
+    pub warnings: Vec<String>,
+    #[serde(skip)]
+    pub timeline: Vec<(Partition, History)>,
+}
+
+/// One rebalance.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Generation {
+    pub generation: i32,
+    pub started_ms: u64,
+    /// When the group was stable or empty again, or the next rebalance began.
+    pub ended_ms: u64,
+    /// The coordinator's name for what began it.
+    pub cause: &'static str,
+    pub member: String,
+    /// That member's own reason, where it gave one.
+    pub reason: Option<String>,
+    /// Members that it waited for in vain: a static one by its instance id.
+    pub absent: Vec<String>,
+}
+
+pub fn seconds(ms: u64) -> String {
+    format!("{}.{:03}", grouped(ms / 1000), ms % 1000)
+}
+
+pub fn summary(outcomes: &[Outcome]) -> Table {
+    let mut table = Table::new(&[
+        ("strategy", Left),
+        ("rebalances", Right),
+        ("moved", Right),
+        ("paused partition-s", Right),
+        ("longest pause s", Right),
+        ("lost", Right),
+        ("double-owned", Right),
+        ("unowned at end", Right),
+    ]);
+    for outcome in outcomes {
+        let counts = &outcome.counts;
+        table.row(&[
+            &outcome.strategy,
+            &grouped(outcome.rebalances),
+            &grouped(counts.moved),
+            &seconds(counts.paused_partition_ms),
+            &seconds(counts.longest_pause_ms),
+            &grouped(counts.lost),
+            &grouped(counts.double_owned),
+            &grouped(outcome.unowned_at_end),
+        ]);
+    }
+    table
+}
+
+impl Outcome {
+    pub fn causes(&self) -> Table {
+        let mut table = Table::new(&[
+            ("generation", Right),
+            ("at s", Right),
+            ("took s", Right),
+            ("member", Left),
+            ("cause", Left),
+        ]);
+        for it in &self.generations {
+            let mut cause = it.cause.replace('_', " ");
+            if let Some(reason) = &it.reason {
+                cause = format!("{cause}: {reason}");
+            }
+            if !it.absent.is_empty() {
+                cause = format!("{cause}; waited in vain for {}", it.absent.join(", "));
+            }
+            table.row(&[
+                &it.generation,
+                &seconds(it.started_ms),
+                &seconds(it.ended_ms - it.started_ms),
+                &it.member,
+                &cause,
+            ]);
+        }
+        table
+    }
+}

@@ -1,0 +1,185 @@
+//! Random scenarios under every strategy. `STICKYRACK_SIMULATIONS` sets how many.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::{Value, json};
+use stickyrack_core::Strategy;
+use stickyrack_core::coordinator::Coordinator;
+
+use super::outcome::Outcome;
+use super::reader;
+use super::world::World;
+
+const TOPICS: [&str; 3] = ["a", "b", "c"];
+const RACKS: [&str; 3] = ["x", "y", "z"];
+/// Events begin before this time, and last for less than it.
+const SPAN_MS: u64 = 30_000;
+
+/// Writes a random simulation file, and keeps its own account of how the group must end.
+struct Author {
+    random: fastrand::Rng,
+    strategy: Strategy,
+    /// Coarse times make events coincide; fine ones land between a request and its response.
+    tick_ms: u64,
+    static_percent: u8,
+    sizes: BTreeMap<&'static str, usize>,
+    subscriptions: BTreeMap<String, Vec<&'static str>>,
+    stopped: BTreeSet<String>,
+}
+
+impl Author {
+    fn new(seed: u64) -> Self {
+        let mut random = fastrand::Rng::with_seed(seed);
+        Self {
+            strategy: Strategy::ALL[seed as usize % Strategy::ALL.len()],
+            tick_ms: [1, 500, 3000][random.usize(..3)],
+            static_percent: [0, 50, 100][random.usize(..3)],
+            sizes: TOPICS.map(|topic| (topic, random.usize(1..9))).into(),
+            subscriptions: BTreeMap::new(),
+            stopped: BTreeSet::new(),
+            random,
+        }
+    }
+
+    fn pick<T: Copy>(&mut self, values: &[T]) -> T {
+        values[self.random.usize(..values.len())]
+    }
+
+    fn time(&mut self) -> u64 {
+        self.random.u64(..SPAN_MS / self.tick_ms) * self.tick_ms + self.random.u64(..12)
+    }
+
+    fn subscribe(&mut self, id: &str) -> Value {
+        let mut topics = TOPICS.to_vec();
+        topics.retain(|_| self.random.u8(..4) > 0);
+        self.subscriptions.insert(id.into(), topics.clone());
+        json!(topics)
+    }
+
+    fn member(&mut self, static_percent: u8) -> Value {
+        let id = format!("m{}", self.subscriptions.len());
+        let mut member = json!({"id": id, "rack": self.pick(&RACKS), "topics": self.subscribe(&id)});
+        if self.random.u8(..100) < static_percent {
+            member["instance_id"] = json!(format!("pod-{id}"));
+        }
+        if self.strategy.is_sticky() {
+            member["weight"] = json!(self.pick(&[100, 100, 30, 250]));
+        }
+        member
+    }
+
+    fn event(&mut self, at_ms: u64) -> Value {
+        let member = format!("m{}", self.random.usize(..self.subscriptions.len()));
+        let kind = self.pick(&[
+            "restart",
+            "restart",
+            "restart",
+            "pause",
+            "slow_poll",
+            "leave",
+            "crash",
+            "join",
+            "grow",
+            "subscribe",
+            "failover",
+        ]);
+        let mut event = match kind {
+            "restart" | "pause" | "slow_poll" => json!({"member": member, "for_ms": self.time()}),
+            "leave" | "crash" => json!({"member": member}),
+            "join" => json!({"member": self.member(self.static_percent)}),
+            "subscribe" => json!({"topics": self.subscribe(&member), "member": member}),
+            "failover" => json!({"for_ms": self.time()}),
+            _ => {
+                let topic = self.pick(&TOPICS);
+                self.sizes.insert(topic, self.sizes[topic] + self.random.usize(1..4));
+                json!({"topic": topic, "partitions": self.sizes[topic]})
+            }
+        };
+        match kind {
+            "leave" | "crash" => self.stopped.insert(member),
+            "restart" => self.stopped.remove(&member),
+            _ => false,
+        };
+        (event["event"], event["at_ms"]) = (json!(kind), json!(at_ms));
+        event
+    }
+
+    fn file(&mut self) -> Value {
+        let mut topics = json!({});
+        for (topic, size) in self.sizes.clone() {
+            topics[topic] = (0..size).map(|_| json!([self.pick(&RACKS), self.pick(&RACKS)])).collect();
+        }
+        let members: Vec<_> = (0..self.random.u8(1..7)).map(|_| self.member(self.static_percent)).collect();
+        let mut times: Vec<_> = (0..self.random.u8(1..9)).map(|_| self.time()).collect();
+        times.sort_unstable();
+        let mut events: Vec<_> = times.into_iter().map(|at_ms| self.event(at_ms)).collect();
+        // Kafka starts no rebalance for a static member that returns with other topics, or as a
+        // leader that missed a topic's growth. Such a group needs one more, as the manual says.
+        if self.static_percent > 0
+            && events.iter().any(|it| it["event"] == "grow" || it["event"] == "subscribe")
+        {
+            events.push(json!({"at_ms": 3 * SPAN_MS, "event": "join", "member": self.member(0)}));
+        }
+        json!({
+            "topics": topics,
+            "members": members,
+            "events": events,
+            "config": {
+                "session.timeout.ms": self.pick(&[6000, 10_000, 20_000]),
+                "heartbeat.interval.ms": self.pick(&[2000, 3000]),
+                "max.poll.interval.ms": self.pick(&[5000, 15_000, 300_000]),
+                "metadata.max.age.ms": self.pick(&[2000, 10_000]),
+                "retry.backoff.ms": self.pick(&[100, 1000]),
+                "group.initial.rebalance.delay.ms": self.pick(&[0, 3000]),
+            },
+            "model": {"latency_ms": self.pick(&[1, 2, 250]), "batch_ms": self.pick(&[0, 0, 700, 2500])},
+        })
+    }
+
+    /// Every partition that a running member subscribes to is held by exactly one such member.
+    fn is_fully_assigned(&self, outcome: &Outcome) -> bool {
+        let running = || self.subscriptions.iter().filter(|it| !self.stopped.contains(it.0));
+        outcome.after.keys().eq(running().map(|it| it.0))
+            && self.sizes.iter().all(|(&topic, &size)| {
+                let mut held: Vec<i32> = Vec::new();
+                let mut wanted = 0;
+                for (id, topics) in running() {
+                    held.extend(outcome.after[id].get(topic).into_iter().flatten());
+                    if topics.contains(&topic) {
+                        wanted = size as i32;
+                    } else if outcome.after[id].contains_key(topic) {
+                        return false;
+                    }
+                }
+                held.sort_unstable();
+                held.into_iter().eq(0..wanted)
+            })
+    }
+}
+
+#[test]
+fn groups_end_stable_and_fully_assigned_whether_or_not_the_coordinator_is_restored_at_every_step() {
+    let count: u64 = std::env::var("STICKYRACK_SIMULATIONS").map_or(2000, |it| it.parse().unwrap());
+    let (mut rebalances, mut lost, mut restores) = (0, 0, 0_u64);
+    for seed in 0..count {
+        let mut author = Author::new(seed);
+        let (file, strategy) = (author.file().to_string(), author.strategy);
+        let scenario = reader::read(&file).unwrap();
+        let world = || World::new(&scenario, strategy, true).unwrap();
+        let outcome = world().run(|_| {}).unwrap();
+        let case = || format!("seed {seed}, {strategy}: {file}\n{}", json!(outcome));
+        assert!(outcome.stable, "not stable: {}", case());
+        assert_eq!(outcome.counts.double_owned, 0, "{}", case());
+        assert!(outcome.unowned_at_end == 0 && author.is_fully_assigned(&outcome), "unread: {}", case());
+
+        let restored = world().run(|coordinator| {
+            *coordinator = Coordinator::restore(&coordinator.snapshot()).unwrap();
+            restores += 1;
+        });
+        assert!(restored.unwrap() == outcome, "a restore changed the result: {}", case());
+        rebalances += outcome.rebalances as u64;
+        lost += outcome.counts.lost;
+    }
+    println!("{count} simulations: {rebalances} rebalances, {lost} partitions lost, {restores} restores");
+    assert!(rebalances > count && lost > 0, "the scenarios have become too gentle");
+}

@@ -1,0 +1,100 @@
+//! Reads an outcome from the state in which a simulation ended.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use stickyrack_core::Strategy;
+
+use super::broker::Broker;
+use super::outcome::{Assignments, Generation, Outcome};
+use super::ownership::{Ownership, State};
+use super::scenario::Scenario;
+use super::world::Seat;
+
+pub struct Ending<'a> {
+    pub scenario: &'a Scenario,
+    pub strategy: Strategy,
+    /// From when the group first settled to the last thing that happened.
+    pub span: Range<u64>,
+    pub settled_generation: i32,
+    pub stable: bool,
+    pub before: Assignments,
+    pub seats: Vec<Seat>,
+    pub broker: Broker<'a>,
+    pub ownership: Ownership,
+    pub warnings: Vec<String>,
+}
+
+pub fn assignments(scenario: &Scenario, seats: &[Seat]) -> Assignments {
+    let running = seats.iter().zip(&scenario.names).filter_map(|(seat, name)| {
+        let by_topic = seat.consumer.as_ref()?.held.chunk_by(|a, b| a.0 == b.0);
+        let topics = by_topic.map(|run| {
+            let numbers = run.iter().map(|partition| partition.1).collect();
+            (scenario.topics[run[0].0].name.clone(), numbers)
+        });
+        Some((name.clone(), topics.collect::<BTreeMap<_, _>>()))
+    });
+    running.collect()
+}
+
+pub fn outcome(mut ending: Ending) -> Outcome {
+    let (origin, end) = (ending.span.start, ending.span.end.max(ending.ownership.last_change));
+    let generations = generations(&ending, end);
+    let mut unowned = ending.ownership.partitions();
+    unowned.retain(|&partition| ending.ownership.state(partition) == State::Unowned);
+    let mut timeline = ending.ownership.finish(end);
+    for change in timeline.iter_mut().flat_map(|(_, history)| history) {
+        change.0 -= origin;
+    }
+
+    let mut warnings = ending.warnings;
+    if !ending.stable {
+        warnings.push("the group was still rebalancing when the simulation gave up".into());
+    } else if let Some(&first) = unowned.first() {
+        let (topic, number) = ending.scenario.named(first);
+        warnings.push(format!(
+            "the group is stable, yet nobody reads {topic}-{number}: a static member restarted \
+             with a rebalance still due, and such a restart starts none"
+        ));
+    }
+    let mut seen = BTreeSet::new();
+    warnings.retain(|warning| seen.insert(warning.clone()));
+
+    Outcome {
+        strategy: ending.strategy.name(),
+        rebalances: generations.len(),
+        counts: ending.ownership.counts,
+        unowned_at_end: unowned.len(),
+        stable: ending.stable,
+        duration_ms: end - origin,
+        generations,
+        before: ending.before,
+        after: assignments(ending.scenario, &ending.seats),
+        warnings,
+        timeline,
+    }
+}
+
+fn generations(ending: &Ending, end: u64) -> Vec<Generation> {
+    let records = ending.broker.rebalances.range(ending.settled_generation + 1..);
+    let records = || records.clone().map(|(_, record)| record);
+    let next_starts = records().skip(1).map(|next| next.started_ms).chain([end]);
+    let generations = records().zip(next_starts).map(|(record, next_start)| Generation {
+        generation: record.generation,
+        started_ms: record.started_ms - ending.span.start,
+        ended_ms: record.ended_ms.unwrap_or(next_start) - ending.span.start,
+        cause: record.cause.name(),
+        member: match &record.client_id[..] {
+            "" => without_uuid(&record.member_id),
+            name => name.into(),
+        },
+        reason: record.reason.clone(),
+        absent: record.absent.iter().map(|id| without_uuid(id)).collect(),
+    });
+    generations.collect()
+}
+
+/// A member id is the instance id or the client id, and then a UUID's five parts.
+fn without_uuid(member_id: &str) -> String {
+    member_id.rsplitn(6, '-').last().unwrap_or_default().into()
+}

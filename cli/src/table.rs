@@ -1,0 +1,94 @@
+//! Text for a terminal.
+
+use std::fmt::{self, Display};
+
+/// Spells out whatever in `text` could steer a terminal, break a line or reorder it.
+pub fn printable(text: &str) -> String {
+    let mut out = String::with_capacity(text.len());
+    for c in text.chars() {
+        let steers_layout =
+            matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        if c.is_control() || steers_layout {
+            out.extend(c.escape_default());
+        } else {
+            out.push(c);
+        }
+    }
+    out
+}
+
+/// A number with its thousands apart: 1,234,567.
+pub fn grouped(number: impl Display) -> String {
+    let digits = number.to_string();
+    let mut out = String::new();
+    for (index, digit) in digits.chars().enumerate() {
+        if index > 0 && (digits.len() - index).is_multiple_of(3) {
+            out.push(',');
+        }
+        out.push(digit);
+    }
+    out
+}
+
+/// Sorted numbers as "0-3, 7".
+pub fn ranges(numbers: &[i32]) -> String {
+    let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    runs.collect::<Vec<_>>().join(", ")
+}
+
+#[derive(Clone, Copy)]
+pub enum Align {
+    Left,
+    Right,
+}
+
+/// Rows under a heading. Cells are made printable on their way in.
+pub struct Table {
+    aligns: Vec<Align>,
+    rows: Vec<Vec<String>>,
+}
+
+/// One longer cell overflows its column, and does not widen every row.
+const WIDEST_COLUMN: usize = 100;
+
+impl Table {
+    pub fn new(columns: &[(&str, Align)]) -> Self {
+        Self {
+            aligns: columns.iter().map(|column| column.1).collect(),
+            rows: vec![columns.iter().map(|column| column.0.to_owned()).collect()],
+        }
+    }
+
+    pub fn row(&mut self, cells: &[&dyn Display]) {
+        let cells = cells.iter().map(|cell| printable(&cell.to_string()));
+        self.rows.push(cells.collect());
+    }
+
+    /// The heading, then the rows.
+    pub fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = (&str, Align)>> {
+        let aligns = || self.aligns.iter().copied();
+        self.rows.iter().map(move |row| row.iter().map(String::as_str).zip(aligns()))
+    }
+}
+
+impl Display for Table {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let mut widths = vec![0; self.aligns.len()];
+        for row in &self.rows {
+            for (width, cell) in widths.iter_mut().zip(row) {
+                *width = cell.chars().count().clamp(*width, WIDEST_COLUMN);
+            }
+        }
+        for row in self.rows() {
+            let cells = row.zip(&widths).map(|((cell, align), width)| match align {
+                Align::Left => format!("{cell:<width$}"),
+                Align::Right => format!("{cell:>width$}"),
+            });
+            writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+        }
+        Ok(())
+    }
+}
