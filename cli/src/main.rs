@@ -1,6 +1,7 @@
 //! The `stickyrack` command.
 
 mod assign;
+mod check;
 mod input;
 mod simulate;
 mod table;
@@ -19,6 +20,8 @@ enum Command {
     Assign(assign::Args),
     /// Play restarts, pauses and other events against a group, in virtual time
     Simulate(simulate::Args),
+    /// Find the settings in consumers' .properties files that cause rebalances
+    Check(check::Args),
 }
 
 fn run(command: Command) -> Result<ExitCode, Box<dyn Error>> {
@@ -26,6 +29,7 @@ fn run(command: Command) -> Result<ExitCode, Box<dyn Error>> {
     let code = match command {
         Command::Assign(args) => assign::run(&args, &mut out)?,
         Command::Simulate(args) => simulate::run(&args, &mut out)?,
+        Command::Check(args) => check::run(&args, &mut out)?,
     };
     out.flush()?;
     Ok(code)
