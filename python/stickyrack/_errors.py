@@ -40,6 +40,9 @@ class InternalError(StickyrackError):
 
 
 _BY_CODE = {error.code: error for error in StickyrackError.__subclasses__()}
+# Tracebacks and pickles should have the name that users import.
+for _error in (StickyrackError, *_BY_CODE.values()):
+    _error.__module__ = "stickyrack"
 
 
 def from_code(code: str, message: str) -> StickyrackError:

@@ -10,7 +10,7 @@ mod input;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyDict;
-use stickyrack_core::{file, wire};
+use stickyrack_core::{Limit, file, wire};
 
 use crate::errors::guarded;
 
@@ -19,6 +19,15 @@ fn assign_json(group_file: &str, options: &Bound<'_, PyDict>) -> PyResult<String
     let py = options.py();
     let options = input::options(options)?;
     guarded(py, || file::assign_json(group_file, &options))
+}
+
+#[pyfunction]
+fn check_limits(py: Python<'_>, members: usize, partitions: usize, subscriptions: usize) -> PyResult<()> {
+    guarded(py, || {
+        Limit::MEMBERS.check(members)?;
+        Limit::PARTITIONS.check(partitions)?;
+        Limit::SUBSCRIPTIONS.check(subscriptions)
+    })
 }
 
 #[pyfunction]
@@ -35,6 +44,7 @@ fn subscribed_topics(subscriptions: &Bound<'_, PyAny>) -> PyResult<Vec<String>> 
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", stickyrack_core::VERSION)?;
     module.add_function(wrap_pyfunction!(assign_json, module)?)?;
+    module.add_function(wrap_pyfunction!(check_limits, module)?)?;
     module.add_function(wrap_pyfunction!(subscribed_topics, module)?)?;
     module.add_class::<assignor::Assignor>()?;
     Ok(())

@@ -95,7 +95,8 @@ class HandoverCoordinator(MembershipCoordinator):
         wanted = {partition for partition in partitions if partition.topic in state.topics}
         added = wanted - state.held()
         self._hold(state.held() | added)
-        await self._call_listener("on_partitions_assigned", added)
+        with state.arriving(added):
+            await self._call_listener("on_partitions_assigned", added)
         log_joined(self.group_id, generation, member_id, protocol)
         if revoked or wanted != partitions or self._ours.must_rejoin():
             self.request_rejoin()

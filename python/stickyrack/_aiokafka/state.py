@@ -1,7 +1,8 @@
 """aiokafka's subscription state, changed so that an assignment can outlive a rebalance."""
 
 import asyncio
-from collections.abc import Collection, Iterable
+import contextlib
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from aiokafka.consumer.fetcher import Fetcher
@@ -28,6 +29,20 @@ class _HaltedPartition(TopicPartitionState):
         return self._assignment.unassign_future
 
 
+class _ArrivingPartition(TopicPartitionState):
+    """One whose listener is still running, and may yet seek. Nothing is read from it."""
+
+    arrived: "asyncio.Future[None]"
+
+    @property
+    def paused(self) -> bool:
+        return True
+
+    @property
+    def resume_fut(self) -> Any:
+        return self.arrived
+
+
 class CooperativeState(SubscriptionState):
     def set_up(self, standing: Standing) -> None:
         """Stands in for `__init__`, which ran when the object had the client's class."""
@@ -48,6 +63,25 @@ class CooperativeState(SubscriptionState):
     def halt(self, partitions: Iterable[TopicPartition]) -> None:
         for partition in partitions:
             self._assigned_state(partition).__class__ = _HaltedPartition
+
+    @contextlib.contextmanager
+    def arriving(self, partitions: Iterable[TopicPartition]) -> Iterator[None]:
+        """Holds back the records of these new partitions until the block ends."""
+        arrived = asyncio.get_running_loop().create_future()
+        states = [self._assigned_state(partition) for partition in partitions]
+        for state in states:
+            state.__class__, state.arrived = _ArrivingPartition, arrived
+        try:
+            yield
+        finally:
+            for state in states:
+                if isinstance(state, _ArrivingPartition):
+                    state.__class__ = TopicPartitionState
+            arrived.set_result(None)
+
+    def paused_partitions(self) -> set[TopicPartition]:
+        """Only those that the application has paused."""
+        return {tp for tp in self.assigned_partitions() if self._assigned_state(tp)._paused}
 
     def halted(self) -> set[TopicPartition]:
         return {tp for tp in self.held() if not self.is_kept(*tp)}

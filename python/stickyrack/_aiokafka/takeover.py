@@ -26,7 +26,7 @@ _CLASSES = {
     Fetcher: "fetched_records(partitions,timeout,max_records) next_record(partitions)",
     Subscription: "assignment active _unsubscribe()",
     Assignment: "_unassign() state_value(tp) tps",
-    TopicPartitionState: "paused resume_fut",
+    TopicPartitionState: "pause() paused resume_fut",
 }
 _CONSUMER = """
     _client _client_rack _coordinator _fetcher _partition_assignment_strategy _session_timeout_ms
