@@ -1,6 +1,6 @@
 import { isRecord, record, refuse } from './checks.js'
 import { StickyrackError } from './errors.js'
-import { addon, call } from './native.js'
+import { addon, call, checkSize } from './native.js'
 import { optionPairs } from './options.js'
 import type { Options, Topic } from './types.js'
 
@@ -49,7 +49,9 @@ function onlyJson(this: unknown, key: string, value: unknown): unknown {
 
 function groupFile(group: Group): string {
   try {
-    return JSON.stringify(record(group, 'group'), onlyJson)
+    const { topics, members } = record(group, 'group')
+    checkSize(isRecord(topics) ? Object.values(topics) : [], Array.isArray(members) ? members : [])
+    return JSON.stringify(group, onlyJson)
   } catch (cause) {
     if (cause instanceof StickyrackError) throw cause
     throw new StickyrackError('invalid_input', `group is not JSON data: ${cause}`, { cause })

@@ -1,6 +1,6 @@
 import { bytes, integer, list, MAX_INT32, optionalText, record, text } from './checks.js'
 import { writeTopics } from './flat.js'
-import { addon, call, type RawAssignor } from './native.js'
+import { addon, call, type RawAssignor, type RawMember } from './native.js'
 import { optionPairs } from './options.js'
 import type { Options, Stats, Strategy, Topic, TopicPartitions } from './types.js'
 
@@ -48,6 +48,15 @@ function checkOwned(entry: TopicPartitions, place: string): TopicPartitions {
   }
 }
 
+function checkMember(member: JoinedMember, place: string): RawMember {
+  record(member, place, ['id', 'instanceId', 'subscription'])
+  return [
+    text(member.id, `${place}.id`),
+    optionalText(member.instanceId, `${place}.instanceId`),
+    bytes(member.subscription, `${place}.subscription`),
+  ]
+}
+
 /**
  * The member's and the leader's steps of the consumer protocol, on raw bytes, for any client.
  * Each consumer needs its own: it remembers what that member, and each static member, last held.
@@ -87,18 +96,11 @@ export class Assignor {
     const started = performance.now()
     const { topics, members } = record(group, 'group', ['topics', 'members'])
     const flat = writeTopics(Object.entries(record(topics, 'topics')))
-    flat.int(members?.length)
-    const ids = list(members, 'members', (member, place) => {
-      record(member, place, ['id', 'instanceId', 'subscription'])
-      flat.text(text(member.id, `${place}.id`))
-      flat.text(optionalText(member.instanceId, `${place}.instanceId`))
-      flat.int(0)
-      flat.blob(bytes(member.subscription, `${place}.subscription`))
-      return member.id
-    })
-    const output = call(() => this.#raw.assignBytes(flat.ints, flat.bytes, started))
+    flat.int(0)
+    const joined = list(members, 'members', checkMember)
+    const output = call(() => this.#raw.assignBytes(flat.ints, flat.bytes, joined, started))
     let end = 0
-    const assignments = ids.map((id) => {
+    const assignments = joined.map(([id]) => {
       const start = end + 4
       end = start + output.readInt32BE(end)
       return { id, assignment: output.subarray(start, end) }

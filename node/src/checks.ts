@@ -58,3 +58,13 @@ export function record<T>(value: T, place: string, keys?: readonly string[]): T 
   if (keys && unknown !== undefined) refuse(`a key of ${place}`, keys.join(' or '), unknown)
   return value
 }
+
+/** False also in a bundle, whose copy of a client this package cannot reach. */
+export function isInstalled(name: string): boolean {
+  try {
+    require.resolve(name)
+    return true
+  } catch {
+    return false
+  }
+}

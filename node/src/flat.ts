@@ -1,5 +1,6 @@
 // Writes a group in the core's flat layout, so that a rebalance crosses into Rust once.
 import { integer, MAX_INT32, optionalText, refuse, text } from './checks.js'
+import { checkSize } from './native.js'
 import type { Topic } from './types.js'
 
 export class FlatWriter {
@@ -39,7 +40,7 @@ export class FlatWriter {
   }
 }
 
-function numberRacks(topics: [string, Topic | null][]): Map<string, number> {
+function numberRacks(topics: [string, Topic][]): Map<string, number> {
   const racks = new Map<string, number>()
   for (const [name, topic] of topics) {
     if (!Array.isArray(topic)) continue
@@ -53,8 +54,9 @@ function numberRacks(topics: [string, Topic | null][]): Map<string, number> {
   return racks
 }
 
-/** Starts a group with its rack and topic tables. A null topic has no metadata. */
-export function writeTopics(topics: [string, Topic | null][]): FlatWriter {
+/** Starts a group with its rack and topic tables. */
+export function writeTopics(topics: [string, Topic][]): FlatWriter {
+  checkSize(topics.map(([, topic]) => topic))
   const flat = new FlatWriter()
   const racks: Map<string | null, number> = numberRacks(topics)
   flat.int(racks.size)
@@ -63,9 +65,7 @@ export function writeTopics(topics: [string, Topic | null][]): FlatWriter {
   for (const [name, topic] of topics) {
     flat.text(text(name, 'a topic name'))
     if (!Array.isArray(topic)) {
-      // The core names its limit for a count that is merely too large.
-      const count = topic === null ? -1 : integer(topic, `topics.${name}`, 0, Infinity)
-      flat.int(Math.min(count, MAX_INT32))
+      flat.int(integer(topic, `topics.${name}`, 0, MAX_INT32))
       flat.int(0)
       continue
     }

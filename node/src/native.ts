@@ -4,6 +4,8 @@ import { type ErrorCode, StickyrackError } from './errors.js'
 import { addonPath, hostPlatform, PREBUILDS } from './platform.js'
 import type { TopicPartitions } from './types.js'
 
+export type RawMember = [id: string, instanceId: string | null, subscription: Uint8Array]
+
 export interface RawAssignor {
   strategy(): string
   isCooperative(): boolean
@@ -11,7 +13,7 @@ export interface RawAssignor {
   onAssignment(generation: number, assignment: Uint8Array, nowMs: number): TopicPartitions[]
   mustRejoin(): boolean
   /** Each member's assignment bytes, after their length as a big-endian i32. */
-  assignBytes(ints: Int32Array, bytes: Uint8Array, nowMs: number): Buffer
+  assignBytes(ints: Int32Array, bytes: Uint8Array, members: RawMember[], nowMs: number): Buffer
   /** The ints of the core's flat output, in this machine's byte order. */
   assignFlat(ints: Int32Array, bytes: Uint8Array, nowMs: number): Buffer
   report(elapsedMs: number): { line: string; hasWarnings: boolean }
@@ -23,6 +25,7 @@ interface Addon {
   version(): string
   assignJson(groupFile: string, options: string[][]): string
   subscribedTopics(subscriptions: Uint8Array[]): string[]
+  checkSize(members: number, partitions: number, subscriptions: number): void
   forcePanic(): void
   RawAssignor: new (options: string[][]) => RawAssignor
 }
@@ -62,6 +65,21 @@ function load(): Addon {
 export const addon: Addon = load()
 
 const CODES = ['invalid_option', 'invalid_input', 'limit_exceeded', 'closed', 'internal']
+
+/**
+ * Applies the core's limits before anything is copied: a group whose parts share arrays is small
+ * here and huge there. Wrong types count as nothing, and are refused later.
+ */
+export function checkSize(topics: readonly unknown[], members: readonly unknown[] = []): void {
+  const length = (value: unknown): number => (Array.isArray(value) ? value.length : 0)
+  let [partitions, subscriptions] = [0, 0]
+  for (const topic of topics)
+    partitions +=
+      typeof topic === 'number' && Number.isInteger(topic) ? Math.max(topic, 0) : length(topic)
+  for (const member of members)
+    subscriptions += length((member as { topics?: unknown } | null)?.topics)
+  call(() => addon.checkSize(members.length, partitions, subscriptions))
+}
 
 /** Runs a call into the addon. Arguments are checked before, so a failed conversion is our bug. */
 export function call<T>(work: () => T): T {

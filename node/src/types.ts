@@ -28,3 +28,23 @@ export type Topic = number | readonly (readonly (string | null)[])[]
 
 /** Counters by name, such as `rebalance-total`. */
 export type Stats = Record<string, number>
+
+/** Gets only the partitions that changed, and never none. The rebalance waits for its promise. */
+export type Listener = (partitions: TopicPartitions[]) => unknown
+
+export interface AttachOptions extends Options {
+  /** Where the leader writes its latest rebalance, for `stickyrack assign` to replay. */
+  groupFile?: string
+  /** Keeps the consumer's own assignors on offer after stickyrack's. */
+  migrating?: boolean
+  /** Called before the first record of these partitions. */
+  onPartitionsAssigned?: Listener
+  /** Called after their last record, while this member may still commit for them. */
+  onPartitionsRevoked?: Listener
+  /** Called when others may already be reading them; commits fail. */
+  onPartitionsLost?: Listener
+}
+
+export interface Attachment {
+  stats(): Stats
+}

@@ -1,9 +1,9 @@
 //! One consumer's `Assignor`.
 
 use napi::Env;
-use napi::bindgen_prelude::BufferSlice;
+use napi::bindgen_prelude::{BufferSlice, Uint8ArraySlice};
 use napi_derive::napi;
-use stickyrack_core::{Assignor, Error, ErrorKind, Rebalance, Strategy, wire};
+use stickyrack_core::{Assignor, Error, ErrorKind, Strategy, wire};
 
 use crate::{Result, guard, parse_options};
 
@@ -35,13 +35,6 @@ fn to_buffer<'env>(env: &'env Env, bytes: &[u8]) -> stickyrack_core::Result<Buff
 pub struct RawAssignor {
     assignor: Assignor,
     strategy: Strategy,
-}
-
-impl RawAssignor {
-    fn assign(&mut self, ints: &[i32], bytes: &[u8], now_ms: f64) -> stickyrack_core::Result<Rebalance<'_>> {
-        self.assignor.begin().read_flat(ints, bytes)?;
-        self.assignor.assign(now_ms as u64)
-    }
 }
 
 #[napi]
@@ -84,7 +77,12 @@ impl RawAssignor {
     }
 
     #[napi(catch_unwind)]
-    pub fn on_assignment(&mut self, generation: i32, assignment: &[u8], now_ms: f64) -> Result<Vec<TopicPartitions>> {
+    pub fn on_assignment(
+        &mut self,
+        generation: i32,
+        assignment: &[u8],
+        now_ms: f64,
+    ) -> Result<Vec<TopicPartitions>> {
         guard(|| {
             self.assignor.on_assignment_bytes(generation, assignment, now_ms as u64)?;
             let partitions = wire::read_assignment(assignment)?.partitions;
@@ -101,11 +99,24 @@ impl RawAssignor {
         self.assignor.must_rejoin()
     }
 
-    /// Each member's assignment bytes, after their length as a big-endian i32.
+    /// Each member's assignment bytes, after their length as a big-endian i32. The flat group has
+    /// only the topics: the subscriptions are read in place.
     #[napi(catch_unwind)]
-    pub fn assign_bytes<'env>(&mut self, env: &'env Env, ints: &[i32], bytes: &[u8], now_ms: f64) -> Result<BufferSlice<'env>> {
+    pub fn assign_bytes<'env>(
+        &mut self,
+        env: &'env Env,
+        ints: &[i32],
+        bytes: &[u8],
+        members: Vec<(String, Option<String>, Uint8ArraySlice<'_>)>,
+        now_ms: f64,
+    ) -> Result<BufferSlice<'env>> {
         guard(|| {
-            let rebalance = self.assign(ints, bytes, now_ms)?;
+            let group = self.assignor.begin();
+            group.read_flat(ints, bytes)?;
+            for (id, instance_id, subscription) in &members {
+                group.add_member_bytes(id, instance_id.as_deref(), subscription)?;
+            }
+            let rebalance = self.assignor.assign(now_ms as u64)?;
             let mut out = Vec::new();
             for member in 0..rebalance.member_count() {
                 let start = out.len() + 4;
@@ -120,10 +131,17 @@ impl RawAssignor {
 
     /// The ints of the flat output, in this machine's byte order.
     #[napi(catch_unwind)]
-    pub fn assign_flat<'env>(&mut self, env: &'env Env, ints: &[i32], bytes: &[u8], now_ms: f64) -> Result<BufferSlice<'env>> {
+    pub fn assign_flat<'env>(
+        &mut self,
+        env: &'env Env,
+        ints: &[i32],
+        bytes: &[u8],
+        now_ms: f64,
+    ) -> Result<BufferSlice<'env>> {
         guard(|| {
             let mut out = Vec::new();
-            self.assign(ints, bytes, now_ms)?.write_flat(&mut out, &mut Vec::new());
+            self.assignor.begin().read_flat(ints, bytes)?;
+            self.assignor.assign(now_ms as u64)?.write_flat(&mut out, &mut Vec::new());
             let out: Vec<u8> = out.into_iter().flat_map(i32::to_ne_bytes).collect();
             to_buffer(env, &out)
         })

@@ -5,7 +5,7 @@ pub mod assignor;
 
 use napi::bindgen_prelude::Uint8ArraySlice;
 use napi_derive::napi;
-use stickyrack_core::{Options, bridge, file, wire};
+use stickyrack_core::{Limit, Options, bridge, file, wire};
 
 /// A failure is thrown with the core's name for its kind as `code`.
 pub type Result<T> = napi::Result<T, &'static str>;
@@ -34,6 +34,15 @@ pub fn subscribed_topics(subscriptions: Vec<Uint8ArraySlice<'_>>) -> Result<Vec<
     guard(|| {
         let topics = wire::subscribed_topics(subscriptions.iter().map(|bytes| &**bytes));
         Ok(topics.into_iter().map(str::to_owned).collect())
+    })
+}
+
+#[napi(catch_unwind)]
+pub fn check_size(members: f64, partitions: f64, subscriptions: f64) -> Result<()> {
+    guard(|| {
+        Limit::MEMBERS.check(members as usize)?;
+        Limit::PARTITIONS.check(partitions as usize)?;
+        Limit::SUBSCRIPTIONS.check(subscriptions as usize)
     })
 }
 
