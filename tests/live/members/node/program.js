@@ -162,9 +162,11 @@ function obey({ stop, stats, commands }) {
     },
     ...commands,
   }
-  let stopping
+  let isStopping = false
   const stopOnce = () => {
-    stopping ??= stop().then(() => {
+    if (isStopping) return
+    isStopping = true
+    stop().then(() => {
       emit('stopped')
       process.exit(0)
     }, fatal)

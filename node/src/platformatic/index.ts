@@ -1,0 +1,32 @@
+import { Console } from 'node:console'
+import type { Consumer } from '@platformatic/kafka' with { 'resolution-mode': 'import' }
+import { refuse } from '../checks.js'
+import { claim, Setup } from '../group/setup.js'
+import { checkOptionsObject } from '../options.js'
+import type { Attachment, AttachOptions } from '../types.js'
+import { type Consumer as AnyConsumer, loadLibrary } from './library.js'
+import { Takeover } from './takeover.js'
+
+export { partitionAssigner } from './assigner.js'
+export type { Attachment }
+
+export interface PlatformaticOptions extends AttachOptions {
+  /** Gets the leader's line, and warnings. Default: standard error. */
+  logger?: { info(message: string): void; warn(message: string): void }
+}
+
+/** Makes a @platformatic/kafka consumer a stickyrack member. Call it before `consumer.consume()`. */
+export function attach<Key, Value, HeaderKey, HeaderValue>(
+  consumer: Consumer<Key, Value, HeaderKey, HeaderValue>,
+  options: PlatformaticOptions = {},
+): Attachment {
+  const library = loadLibrary(consumer)
+  const { logger = new Console(process.stderr), ...common } = checkOptionsObject(options)
+  if (typeof logger?.info !== 'function' || typeof logger.warn !== 'function') {
+    refuse('logger', 'an object with info and warn', logger, 'invalid_option')
+  }
+  const setup = new Setup(common)
+  claim(consumer, consumer.memberId !== null || consumer.topics.size > 0)
+  new Takeover(library, consumer as unknown as AnyConsumer, setup, logger).install()
+  return { stats: () => setup.assignor.stats() }
+}
