@@ -17,7 +17,6 @@
 //! ```
 
 #![forbid(unsafe_code)]
-#![allow(dead_code)]
 
 mod assignor;
 pub mod bridge;
@@ -25,6 +24,7 @@ mod buffers;
 pub mod coordinator;
 mod error;
 pub mod file;
+mod flow;
 mod group;
 mod handover;
 mod ledger;

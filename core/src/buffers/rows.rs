@@ -54,10 +54,6 @@ impl<T: Copy + Default> Rows<T> {
         self.ends.len() as u32 - 1
     }
 
-    pub fn discard_open_row(&mut self) {
-        self.items.truncate(self.start(self.len()));
-    }
-
     /// Refills from a list of `(row, item)` pairs, keeping their order within each row.
     ///
     /// `pairs` is called twice, to count and then to place, and must list the same pairs.

@@ -70,10 +70,6 @@ impl Claims {
         }
     }
 
-    pub fn has_homes(&self) -> bool {
-        !self.previous.is_empty()
-    }
-
     /// Overrules the members' own lists.
     pub fn set_home(&mut self, partition: usize, member: u32) {
         self.previous.resize(self.owned.len(), Claim::UNCLAIMED);

@@ -22,6 +22,7 @@ pub(crate) struct Sites {
     pub rack_count: usize,
     /// Whether locality is asked for and some replica has a rack.
     pub is_on: bool,
+    pub some_member_has_a_rack: bool,
     /// Empty while locality is off: then every partition is at [`Self::EVERYWHERE`].
     site_of: Vec<u32>,
     /// Each site as its [`Reach`], then its racks in order.
@@ -108,6 +109,7 @@ impl Sites {
             }
             self.rack_of.push(*rack);
         }
+        self.some_member_has_a_rack = self.member_rack[..no_rack].iter().any(|&rack| rack != NONE);
     }
 
     fn intern(&mut self, replicas: &[u32], locality: Locality) -> u32 {

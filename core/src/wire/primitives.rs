@@ -35,10 +35,6 @@ impl<'a> Reader<'a> {
         Self { rest: bytes }
     }
 
-    pub fn rest(self) -> &'a [u8] {
-        self.rest
-    }
-
     pub fn is_empty(self) -> bool {
         self.rest.is_empty()
     }

@@ -1,0 +1,82 @@
+//! The sticky target has the best cost under every option.
+
+use stickyrack_core::file::{GroupFile, MemberEntry, TopicEntry};
+use stickyrack_core::{Assignor, Options, Spread};
+
+use crate::groups::{MEDIUM, SMALL, Size, TINY, WEIGHT_MULTIPLE, random_group, sticky_options};
+use crate::model::{Cost, Model};
+use crate::oracle::{brute_force, plain_flow};
+use crate::random::Random;
+use crate::run::{assign_with, claims};
+
+/// One assignor serves all the groups, which also shows that nothing leaks from one to the next.
+fn compare(groups: impl Iterator<Item = GroupFile> + Clone, oracle: fn(&Model) -> Cost) {
+    for options in sticky_options() {
+        let mut assignor = Assignor::stateless(options);
+        for group in groups.clone() {
+            let model = Model::new(&group, &options);
+            let outcome = assign_with(&mut assignor, &group, 0);
+            let cost = model.cost(&model.members_in(&outcome.target));
+            let case = || format!("{options:?} {}", serde_json::to_string(&group).unwrap());
+            assert_eq!(cost, oracle(&model), "{}", case());
+            let score = outcome.score;
+            let placement = [score.remote, score.moved, score.strayed].map(|count| count as i64);
+            let balance = (score.balance * WEIGHT_MULTIPLE as f64).round() as i64;
+            assert_eq!(cost, model.ranked(balance, placement, score.spread as i64), "{}", case());
+        }
+    }
+}
+
+#[test]
+fn matches_brute_force_on_tiny_groups() {
+    let is_tiny = |group: &GroupFile| Model::new(group, &Options::default()).partitions.len() <= 6;
+    compare((0..2_000).map(|seed| random_group(seed, TINY)).filter(is_tiny), brute_force);
+}
+
+#[test]
+fn matches_a_plain_flow_on_small_groups() {
+    compare((0..1_500).map(|seed| random_group(seed, SMALL)), plain_flow);
+}
+
+#[test]
+fn matches_a_plain_flow_on_medium_groups() {
+    compare((0..100).map(|seed| random_group(seed, MEDIUM)), plain_flow);
+}
+
+/// Counts this large make the solver move runs of units at a coarser scale first.
+#[test]
+fn matches_a_plain_flow_where_few_members_have_large_topics() {
+    let size = Size { members: 4, topics: 3, partitions_per_topic: 200 };
+    compare((0..25).map(|seed| random_group(seed, size)), plain_flow);
+}
+
+#[test]
+fn beyond_fifty_members_only_tiebreak_spread_may_fall_short() {
+    for seed in 0..4 {
+        let random = &mut Random(seed);
+        let mut group = GroupFile::default();
+        for topic in ["a", "b", "c"] {
+            let replicas = (0..70).map(|_| vec![Some(format!("rack-{}", random.below(3)))]);
+            group.topics.0.insert(topic.into(), TopicEntry::Replicas(replicas.collect()));
+        }
+        for member in 0..55 {
+            group.members.push(MemberEntry {
+                id: format!("m{member}"),
+                rack: Some(format!("rack-{}", random.below(4))),
+                topics: group.topics.keys().cloned().collect(),
+                owned: claims(
+                    &[0; 3].map(|_| (["a", "b", "c"][random.below(3)].into(), random.below(70) as i32)),
+                ),
+                ..MemberEntry::default()
+            });
+        }
+        for spread in Spread::ALL {
+            let options = Options { spread, ..Options::default() };
+            let model = Model::new(&group, &options);
+            let target = assign_with(&mut Assignor::stateless(options), &group, 0).target;
+            let (cost, best) = (model.cost(&model.members_in(&target)), plain_flow(&model));
+            assert_eq!(cost[..4], best[..4]);
+            assert!(cost[4] <= best[4] + if spread == Spread::Strict { 0 } else { best[4] / 200 });
+        }
+    }
+}
