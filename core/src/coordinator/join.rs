@@ -118,7 +118,7 @@ impl Group {
         self.arrivals = self.arrivals.wrapping_add(1);
         let instance_id = request.member.instance_id;
         let slot = self.members.add(id, instance_id, self.arrivals);
-        self.members[slot].deadline = self.deadline_in(NEW_MEMBER_TIMEOUT_MS);
+        self.members.session_mut(slot).deadline = self.deadline_in(NEW_MEMBER_TIMEOUT_MS);
         self.set_client(slot, request);
         self.park_join(slot, token, request);
         self.rebalance_for(slot, Cause::Joined, request);
@@ -186,10 +186,10 @@ impl Group {
 
     fn park_join(&mut self, slot: Slot, token: u64, request: &JoinRequest) {
         self.members.set_offer(slot, Offer::new(request.protocols));
-        let member = &mut self.members[slot];
-        member.session_timeout_ms = request.session_timeout_ms.unsigned_abs();
-        member.rebalance_timeout_ms =
-            u32::try_from(request.rebalance_timeout_ms).unwrap_or(member.session_timeout_ms);
+        let session_ms = request.session_timeout_ms.unsigned_abs();
+        self.members.session_mut(slot).timeout_ms = session_ms;
+        self.members[slot].rebalance_timeout_ms =
+            request.rebalance_timeout_ms.try_into().unwrap_or(session_ms);
         if let Some(earlier) = self.members.swap_join(slot, Some(token)) {
             let id = self.members[slot].id();
             let reply = Reply::join_error(earlier, ErrorCode::RebalanceInProgress, id);

@@ -19,8 +19,8 @@ impl Group {
     }
 
     pub(super) fn renew_session(&mut self, slot: Slot) {
-        let timeout = self.members[slot].session_timeout_ms;
-        self.members[slot].deadline = self.deadline_in(timeout.into());
+        let timeout = self.members.sessions()[slot].timeout_ms;
+        self.members.session_mut(slot).deadline = self.deadline_in(timeout.into());
     }
 
     pub(super) fn heartbeat(&mut self, sender: Identity, generation: i32) -> ErrorCode {
@@ -101,10 +101,10 @@ impl Group {
     /// Ends the sessions, and withdraws the promised ids, whose time is up.
     pub(super) fn expire_sessions(&mut self) {
         let now = self.now;
-        for id in self.members.ids_where(|member| member.deadline <= now) {
+        for id in self.members.ids_expired(now) {
             // Removing one member can end the join phase, which renews the others' sessions.
             if let Some(slot) = self.members.find(&id)
-                && self.members[slot].deadline <= now
+                && self.members.sessions()[slot].deadline <= now
             {
                 self.expire_session(slot);
             }
@@ -117,10 +117,10 @@ impl Group {
     }
 
     fn expire_session(&mut self, slot: Slot) {
-        let member = &mut self.members[slot];
+        let member = &self.members[slot];
         if !member.is_new && (member.has_joined() || member.waiting_sync.is_some()) {
             // It is waiting for us. The answer starts its next session.
-            member.deadline = NEVER;
+            self.members.session_mut(slot).deadline = NEVER;
             return;
         }
         let member = self.remove_member(slot);

@@ -4,6 +4,7 @@
 //! may have to wait for other members, so they carry a token of the caller's choosing, and their
 //! answers come out of [`Coordinator::poll_reply`]. Every token is answered exactly once.
 
+mod config;
 mod describe;
 mod history;
 mod join;
@@ -11,6 +12,7 @@ mod membership;
 mod messages;
 mod rebalance;
 mod roster;
+mod sessions;
 mod snapshot;
 mod sync;
 
@@ -18,6 +20,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
+pub use config::Config;
 pub use describe::{Description, MemberDescription};
 pub use history::{Cause, RebalanceRecord};
 pub use messages::{
@@ -25,7 +28,7 @@ pub use messages::{
     SyncResponse,
 };
 
-use crate::{Error, ErrorKind};
+use crate::Error;
 use history::History;
 use rebalance::Phase;
 use roster::Roster;
@@ -34,49 +37,6 @@ use roster::Roster;
 const NEVER: u64 = u64::MAX;
 /// The clock stops here, so that adding a timeout neither overflows nor reaches `NEVER`.
 const END_OF_TIME: u64 = i64::MAX as u64;
-
-/// The broker's settings. The defaults are Kafka's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Config {
-    /// `group.min.session.timeout.ms`
-    pub min_session_timeout_ms: u32,
-    /// `group.max.session.timeout.ms`
-    pub max_session_timeout_ms: u32,
-    /// `group.initial.rebalance.delay.ms`
-    pub initial_rebalance_delay_ms: u32,
-    /// `group.max.size`
-    pub max_size: u32,
-    /// Member ids derive from this, the time and a counter.
-    pub seed: u64,
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            min_session_timeout_ms: 6_000,
-            max_session_timeout_ms: 1_800_000,
-            initial_rebalance_delay_ms: 3_000,
-            max_size: i32::MAX as u32,
-            seed: 0,
-        }
-    }
-}
-
-impl Config {
-    fn check(&self) -> Result<(), Error> {
-        let refuse = |message: String| Err(Error::new(ErrorKind::InvalidOption, message));
-        if self.min_session_timeout_ms > self.max_session_timeout_ms {
-            return refuse(format!(
-                "the minimum session timeout ({} ms) is above the maximum ({} ms)",
-                self.min_session_timeout_ms, self.max_session_timeout_ms
-            ));
-        }
-        if self.max_size == 0 {
-            return refuse("the group's maximum size must be at least 1".into());
-        }
-        Ok(())
-    }
-}
 
 /// One group's coordinator.
 #[derive(Clone, Debug)]
@@ -266,7 +226,7 @@ impl Group {
     }
 
     fn earliest_session_deadline(&self) -> u64 {
-        let sessions = self.members.iter().map(|member| member.deadline);
+        let sessions = self.members.sessions().iter().map(|session| session.deadline);
         let promises = self.promised_ids.values().copied();
         sessions.chain(promises).min().unwrap_or(NEVER)
     }

@@ -5,6 +5,7 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use super::sessions::{Session, Sessions};
 use super::{ErrorCode, Identity, Protocol};
 
 /// A member's position. Removing any member invalidates it.
@@ -47,8 +48,6 @@ pub(super) enum SyncDebt {
 pub(super) struct Member {
     id: String,
     instance_id: Option<String>,
-    pub deadline: u64,
-    pub session_timeout_ms: u32,
     pub rebalance_timeout_ms: u32,
     /// Lower is older.
     seniority: u64,
@@ -72,6 +71,10 @@ impl Member {
         self.instance_id.as_deref()
     }
 
+    fn identity(&self) -> Identity<'_> {
+        Identity { member_id: &self.id, instance_id: self.instance_id() }
+    }
+
     pub fn offer(&self) -> &Offer {
         &self.offer
     }
@@ -84,7 +87,7 @@ impl Member {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Roster {
     members: Vec<Member>,
-    by_id: HashMap<Box<str>, Slot>,
+    sessions: Sessions,
     by_instance: HashMap<Box<str>, Slot>,
     /// How many members offer each protocol; never zero.
     support: BTreeMap<String, usize>,
@@ -109,24 +112,41 @@ impl Roster {
         self.members.iter()
     }
 
+    /// By slot.
+    pub fn sessions(&self) -> &[Session] {
+        &self.sessions.list
+    }
+
+    pub fn session_mut(&mut self, slot: Slot) -> &mut Session {
+        &mut self.sessions.list[slot]
+    }
+
     pub fn oldest_first(&self) -> Vec<Slot> {
         self.select(|_| true)
     }
 
     /// The ids of the members that pass `test`, oldest first. Unlike slots, they outlast removals.
     pub fn ids_where(&self, test: impl Fn(&Member) -> bool) -> Vec<String> {
-        let slots = self.select(test).into_iter();
-        slots.map(|slot| self[slot].id.clone()).collect()
+        self.ids(self.select(|slot| test(&self[slot])))
     }
 
-    fn select(&self, test: impl Fn(&Member) -> bool) -> Vec<Slot> {
-        let mut slots: Vec<Slot> = (0..self.len()).filter(|&slot| test(&self[slot])).collect();
+    /// The ids of the members whose sessions have ended by `now`, oldest first.
+    pub fn ids_expired(&self, now: u64) -> Vec<String> {
+        self.ids(self.select(|slot| self.sessions()[slot].deadline <= now))
+    }
+
+    fn ids(&self, slots: Vec<Slot>) -> Vec<String> {
+        slots.into_iter().map(|slot| self[slot].id.clone()).collect()
+    }
+
+    fn select(&self, test: impl Fn(Slot) -> bool) -> Vec<Slot> {
+        let mut slots: Vec<Slot> = (0..self.len()).filter(|&slot| test(slot)).collect();
         slots.sort_by_key(|&slot| self[slot].seniority);
         slots
     }
 
     pub fn find(&self, member_id: &str) -> Option<Slot> {
-        self.by_id.get(member_id).copied()
+        self.sessions.find(member_id)
     }
 
     pub fn find_instance(&self, instance_id: &str) -> Option<Slot> {
@@ -135,10 +155,10 @@ impl Roster {
 
     /// The member that sent a request. Fencing comes before an unknown member id.
     pub fn identify(&self, sender: Identity) -> Result<Slot, ErrorCode> {
-        let Some(instance_id) = sender.instance_id else {
-            return self.find(sender.member_id).ok_or(ErrorCode::UnknownMemberId);
-        };
-        match self.find_instance(instance_id) {
+        if let Some(slot) = self.sessions.confirm(sender) {
+            return Ok(slot);
+        }
+        match sender.instance_id.and_then(|name| self.find_instance(name)) {
             Some(slot) if self[slot].id == sender.member_id => Ok(slot),
             Some(_) => Err(ErrorCode::FencedInstanceId),
             None => Err(ErrorCode::UnknownMemberId),
@@ -160,16 +180,15 @@ impl Roster {
         let slot = self.len();
         let offer = std::mem::take(&mut member.offer);
         self.joined += usize::from(member.has_joined());
+        self.sessions.push(member.identity());
         self.members.push(member);
-        self.index_at(slot);
+        self.index_instance(slot);
         self.set_offer(slot, offer);
         slot
     }
 
-    fn index_at(&mut self, slot: Slot) {
-        let member = &self.members[slot];
-        self.by_id.insert(member.id().into(), slot);
-        if let Some(instance_id) = member.instance_id() {
+    fn index_instance(&mut self, slot: Slot) {
+        if let Some(instance_id) = self.members[slot].instance_id() {
             self.by_instance.insert(instance_id.into(), slot);
         }
     }
@@ -178,20 +197,19 @@ impl Roster {
         self.set_offer(slot, Offer::default());
         let member = self.members.swap_remove(slot);
         self.joined -= usize::from(member.has_joined());
-        self.by_id.remove(member.id());
+        self.sessions.swap_remove(slot);
         if let Some(instance_id) = member.instance_id() {
             self.by_instance.remove(instance_id);
         }
         if slot < self.len() {
-            self.index_at(slot);
+            self.index_instance(slot);
         }
         member
     }
 
     pub fn rename(&mut self, slot: Slot, id: &str) {
-        let old = std::mem::replace(&mut self.members[slot].id, id.into());
-        self.by_id.remove(old.as_str());
-        self.by_id.insert(id.into(), slot);
+        self.members[slot].id = id.into();
+        self.sessions.rename(slot, self.members[slot].identity());
     }
 
     /// Sets the token of the member's waiting JoinGroup, and returns the one before.
@@ -261,19 +279,23 @@ impl IndexMut<Slot> for Roster {
 
 impl Serialize for Roster {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.members.serialize(serializer)
+        let members = self.iter().zip(self.sessions());
+        serializer
+            .collect_seq(members.map(|(member, session)| (member, session.deadline, session.timeout_ms)))
     }
 }
 
 impl<'de> Deserialize<'de> for Roster {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let mut roster = Self::default();
-        for member in Vec::<Member>::deserialize(deserializer)? {
+        for (member, deadline, timeout_ms) in Vec::<(Member, u64, u32)>::deserialize(deserializer)? {
             let instance = member.instance_id().and_then(|id| roster.find_instance(id));
             if roster.find(member.id()).or(instance).is_some() {
                 return Err(de::Error::custom("a member is listed twice"));
             }
-            roster.push(member);
+            let slot = roster.push(member);
+            let session = roster.session_mut(slot);
+            (session.deadline, session.timeout_ms) = (deadline, timeout_ms);
         }
         Ok(roster)
     }

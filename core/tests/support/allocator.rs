@@ -6,6 +6,7 @@ use std::cell::Cell;
 thread_local! {
     static ALLOCATIONS: Cell<u64> = const { Cell::new(0) };
     static LIVE_BYTES: Cell<isize> = const { Cell::new(0) };
+    static PEAK_BYTES: Cell<isize> = const { Cell::new(0) };
 }
 
 struct Counting;
@@ -16,6 +17,7 @@ static ALLOCATOR: Counting = Counting;
 fn record(allocations: u64, bytes: isize) {
     ALLOCATIONS.set(ALLOCATIONS.get() + allocations);
     LIVE_BYTES.set(LIVE_BYTES.get() + bytes);
+    PEAK_BYTES.set(PEAK_BYTES.get().max(LIVE_BYTES.get()));
 }
 
 // SAFETY: every call goes to the system allocator unchanged.
@@ -40,7 +42,7 @@ unsafe impl GlobalAlloc for Counting {
 }
 
 /// How many times `work` allocates or grows a block.
-#[allow(dead_code, reason = "each user needs one of the two counts")]
+#[allow(dead_code, reason = "each user needs only some of the counts")]
 pub fn allocations(work: impl FnOnce()) -> u64 {
     let before = ALLOCATIONS.get();
     work();
@@ -48,9 +50,18 @@ pub fn allocations(work: impl FnOnce()) -> u64 {
 }
 
 /// The bytes that `work` allocates and does not free.
-#[allow(dead_code, reason = "each user needs one of the two counts")]
+#[allow(dead_code, reason = "each user needs only some of the counts")]
 pub fn retained_bytes(work: impl FnOnce()) -> isize {
     let before = LIVE_BYTES.get();
     work();
     LIVE_BYTES.get() - before
+}
+
+/// The most bytes that `work` holds at one moment.
+#[allow(dead_code, reason = "each user needs only some of the counts")]
+pub fn peak_bytes(work: impl FnOnce()) -> isize {
+    let before = LIVE_BYTES.get();
+    PEAK_BYTES.set(before);
+    work();
+    PEAK_BYTES.get() - before
 }
