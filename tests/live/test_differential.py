@@ -15,7 +15,7 @@ SETTINGS = {
     "group.min.session.timeout.ms": "100",
     "group.initial.rebalance.delay.ms": "1700",
     "group.max.size": "4",
-    # One queue from socket to coordinator, so that requests on different connections keep their order.
+    # One queue from socket to coordinator, so requests on different connections keep their order.
     "num.network.threads": "1",
     "num.io.threads": "1",
     "group.coordinator.threads": "1",

@@ -53,7 +53,7 @@ where
         .collect()
 }
 
-fn entries<'py, K, V>(mapping: &Bound<'py, PyAny>, place: &str) -> PyResult<Vec<(K, V)>>
+pub fn entries<'py, K, V>(mapping: &Bound<'py, PyAny>, place: &str) -> PyResult<Vec<(K, V)>>
 where
     (K, V): FromPyObjectOwned<'py>,
 {
@@ -61,16 +61,23 @@ where
     items(blame(mapping.py(), ErrorKind::InvalidInput, place, pairs)?.as_any(), place)
 }
 
-/// Keyword arguments as options. The core judges each value's text; `None` leaves the default.
-pub fn options(keywords: &Bound<'_, PyDict>) -> PyResult<Options> {
-    let py = keywords.py();
+/// A mapping as pairs of text, for the core to judge. `None` leaves the default.
+pub fn settings(mapping: &Bound<'_, PyAny>) -> PyResult<Vec<(PyBackedStr, PyBackedStr)>> {
+    let py = mapping.py();
+    let pairs: Vec<(Bound<'_, PyAny>, Bound<'_, PyAny>)> = entries(mapping, "settings")?;
     let text = |value: &Bound<'_, PyAny>| PyBackedStr::try_from(value.str()?);
     let mut settings = Vec::new();
-    for (key, value) in keywords.iter().filter(|(_, value)| !value.is_none()) {
+    for (key, value) in pairs.into_iter().filter(|(_, value)| !value.is_none()) {
         let key = blame(py, ErrorKind::InvalidOption, "an option's name", text(&key))?;
         let value = blame(py, ErrorKind::InvalidOption, &*key, text(&value))?;
         settings.push((key, value));
     }
+    Ok(settings)
+}
+
+/// Keyword arguments as options.
+pub fn options(keywords: &Bound<'_, PyDict>) -> PyResult<Options> {
+    let (py, settings) = (keywords.py(), settings(keywords)?);
     Options::parse(settings.iter().map(|(key, value)| (&**key, &**value))).map_err(|error| raise(py, &error))
 }
 

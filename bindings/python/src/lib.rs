@@ -4,6 +4,7 @@
 #![forbid(unsafe_code)]
 
 mod assignor;
+mod coordinator;
 mod errors;
 mod input;
 
@@ -47,5 +48,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(check_limits, module)?)?;
     module.add_function(wrap_pyfunction!(subscribed_topics, module)?)?;
     module.add_class::<assignor::Assignor>()?;
+    module.add_class::<coordinator::Coordinator>()?;
     Ok(())
 }

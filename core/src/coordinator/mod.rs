@@ -16,7 +16,7 @@ mod sessions;
 mod snapshot;
 mod sync;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -200,6 +200,17 @@ impl Coordinator {
         self.group.favourite = client_id.map(Into::into);
     }
 
+    /// Not part of the API. The running deadlines in order, with sessions that end together as one.
+    /// The differential test uses this to keep away from races between the broker's timers.
+    #[doc(hidden)]
+    pub fn deadlines(&self) -> Vec<u64> {
+        let mut deadlines = Vec::from_iter(BTreeSet::from_iter(self.group.session_deadlines()));
+        deadlines.push(self.group.phase_deadline);
+        deadlines.retain(|&time| time != NEVER);
+        deadlines.sort_unstable();
+        deadlines
+    }
+
     fn at(&mut self, now_ms: u64) -> &mut Group {
         self.group.advance(now_ms.min(END_OF_TIME));
         &mut self.group
@@ -210,7 +221,7 @@ impl Group {
     /// Moves the clock, which never runs backwards, through each deadline up to `target`.
     fn advance(&mut self, target: u64) {
         while self.wake_at <= target {
-            let session_deadline = self.earliest_session_deadline();
+            let session_deadline = self.session_deadlines().min().unwrap_or(NEVER);
             self.wake_at = session_deadline.min(self.phase_deadline);
             if self.wake_at > target {
                 break;
@@ -225,10 +236,9 @@ impl Group {
         self.now = self.now.max(target);
     }
 
-    fn earliest_session_deadline(&self) -> u64 {
+    fn session_deadlines(&self) -> impl Iterator<Item = u64> {
         let sessions = self.members.sessions().iter().map(|session| session.deadline);
-        let promises = self.promised_ids.values().copied();
-        sessions.chain(promises).min().unwrap_or(NEVER)
+        sessions.chain(self.promised_ids.values().copied())
     }
 
     /// Every deadline is made here, which keeps `wake_at` at or before all of them.

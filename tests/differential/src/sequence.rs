@@ -103,13 +103,13 @@ impl Sequence {
     /// are so close that the broker might take them in the other order.
     fn quiet_moment(&self, mut time: u64) -> Option<u64> {
         let mut future = self.model.clone();
-        let mut previous = None;
-        while let Some(deadline) = future.poll_timeout().filter(|&deadline| deadline < time + MARGIN_MS) {
-            future.handle_timeout(deadline);
-            if previous.is_some_and(|previous| deadline < previous + MARGIN_MS) {
+        while let [deadline, later @ ..] = &future.deadlines()[..]
+            && *deadline < time + MARGIN_MS
+        {
+            if later.first().is_some_and(|&next| next < deadline + MARGIN_MS) {
                 return None;
             }
-            previous = Some(deadline);
+            future.handle_timeout(*deadline);
             time = time.max(deadline + MARGIN_MS);
         }
         Some(time)
