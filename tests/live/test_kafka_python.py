@@ -1,7 +1,7 @@
 """What only the kafka-python adapter has: the iterator, and two kinds of listener."""
 
 import pytest
-from kafka import AsyncConsumerRebalanceListener
+from kafka import AsyncConsumerRebalanceListener, OffsetAndMetadata
 from kafka.errors import KafkaError
 from python_consumers import KafkaPython, consume, start_peer
 
@@ -60,3 +60,22 @@ def test_a_listeners_error_comes_out_of_poll_and_the_handover_goes_on(group):
         app.hooks.clear()
         app.poll_until(lambda: peer.held)
         assert app.held.isdisjoint(peer.held)
+
+
+def test_a_burst_of_commits_is_merged_and_the_last_one_stands(group, monkeypatch):
+    topic = group.create_topic(1)
+    group.produce(interval_ms=50)
+    with KafkaPython(group) as app:
+        consume(app, topic, partitions=1)
+        [partition] = app.held
+        sent = []
+        latency = app.consumer._coordinator._consumer_sensors.commit_latency
+        monkeypatch.setattr(latency, "record", sent.append)
+        commits = [
+            app.consumer.commit_async({partition: OffsetAndMetadata(offset, "", -1)})
+            for offset in range(1000)
+        ]
+        app.poll_until(lambda: all(commit.is_done for commit in commits))
+        assert all(commit.succeeded() for commit in commits)
+        assert app.committed(partition) == 999
+        assert 0 < len(sent) < 500

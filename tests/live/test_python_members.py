@@ -1,6 +1,7 @@
 """What the kafka-python and aiokafka adapters both do, seen from outside their processes."""
 
 import json
+import random
 import re
 
 import pytest
@@ -155,3 +156,23 @@ def test_a_deleted_topic_is_revoked(group, client, commit):
     group.settle()
     assert member.partitions("revoked") == {(doomed, 0), (doomed, 1)}
     group.verify()
+
+
+@pytest.mark.long
+def test_joins_and_leaves_that_overlap_each_other_and_commits_repeat_nothing(group, client):
+    chance = random.Random(client)
+    group.create_topic(12)
+    group.produce(interval_ms=100)
+    group.defaults = {"commit_ms": 20, "heartbeat_ms": 100}
+    for _ in range(30):
+        joined = [member for member in group.members if member.events("joined")]
+        if len(joined) > chance.randint(1, 4):
+            chance.choice(joined).stop()
+        else:
+            commit, revoke_ms = chance.choice(["manual", "auto"]), chance.choice([0, 500])
+            group.start(client, commit=commit, revoke_ms=revoke_ms)
+            if chance.random() < 0.6:
+                group.members[-1].wait_event("joined")
+    assert group.verify().repeated_records == 0
+    assert not [member for member in group.started if member.events("lost")]
+    assert not [member for member in group.started if "Traceback" in member.log()]

@@ -3,6 +3,7 @@
 The coroutines here run on the client's IO thread.
 """
 
+import contextlib
 import time
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -26,6 +27,12 @@ from .._standing import FENCED_INSTANCE_ID, MEMBER_ID_REQUIRED, CrossedJoinError
 from .assignor import PartitionAssignor
 
 
+async def _ended(commit: Future) -> None:
+    """A failure goes to those who asked for the commit."""
+    with contextlib.suppress(Exception):
+        await commit
+
+
 class MembershipCoordinator(ConsumerCoordinator):
     _generation: Generation
 
@@ -44,6 +51,7 @@ class MembershipCoordinator(ConsumerCoordinator):
         self._fenced = False
         self._former_member_id = ""
         self._leaving: set[TopicPartition] = set()
+        self._unsent: dict[TopicPartition, Any] = {}
         self._last_commit = Future().success(None)
         self._join_ended = Future().success(None)
         # On the leader, the partition counts that the assignment rests on.
@@ -79,19 +87,25 @@ class MembershipCoordinator(ConsumerCoordinator):
         super()._handle_heartbeat_response(response, send_time)
 
     async def _send_offset_commit_request(self, offsets: dict[TopicPartition, Any]) -> None:
-        # One at a time, so that a commit that is sent again cannot undo a later one.
-        earlier, done = self._last_commit, Future()
-        self._last_commit = done
-        try:
-            await earlier
-            while True:
-                try:
-                    await super()._send_offset_commit_request(offsets)
-                    return
-                except CrossedJoinError:
-                    await self._join_ended
-        finally:
-            done.success(None)
+        """One request at a time, so that one that is sent again cannot undo a later one. Commits
+        that come meanwhile share the next, or a backlog of them would hold up the handover.
+        """
+        if not offsets:
+            return
+        if not self._unsent:
+            self._last_commit = self._manager.call_soon(self._send_unsent, self._last_commit)
+        self._unsent.update(offsets)
+        await self._last_commit
+
+    async def _send_unsent(self, earlier: Future) -> None:
+        await _ended(earlier)
+        offsets, self._unsent = self._unsent, {}
+        while True:
+            try:
+                await super()._send_offset_commit_request(offsets)
+                return
+            except CrossedJoinError:
+                await self._join_ended
 
     def _handle_offset_commit_response(self, offsets: Any, send_time: float, response: Any) -> None:
         response.topics = self._standing.judge_commit(response.topics, send_time, self._is_kept)
@@ -101,7 +115,7 @@ class MembershipCoordinator(ConsumerCoordinator):
         return (topic, number) not in self._leaving
 
     async def _commits_done(self) -> None:
-        await self._last_commit
+        await _ended(self._last_commit)
 
     async def _join(self) -> bytes:
         """One attempt at JoinGroup and SyncGroup. It returns this member's assignment."""
