@@ -1,5 +1,7 @@
 """What only the kafka-python adapter has: the iterator, and two kinds of listener."""
 
+from types import SimpleNamespace
+
 import pytest
 from kafka import AsyncConsumerRebalanceListener, OffsetAndMetadata
 from kafka.errors import KafkaError
@@ -62,15 +64,16 @@ def test_a_listeners_error_comes_out_of_poll_and_the_handover_goes_on(group):
         assert app.held.isdisjoint(peer.held)
 
 
-def test_a_burst_of_commits_is_merged_and_the_last_one_stands(group, monkeypatch):
+def test_a_burst_of_commits_is_merged_and_the_last_one_stands(group):
     topic = group.create_topic(1)
     group.produce(interval_ms=50)
     with KafkaPython(group) as app:
         consume(app, topic, partitions=1)
         [partition] = app.held
         sent = []
-        latency = app.consumer._coordinator._consumer_sensors.commit_latency
-        monkeypatch.setattr(latency, "record", sent.append)
+        # The client records one latency for each answer to a commit.
+        sensors = app.consumer._coordinator._consumer_sensors
+        sensors.commit_latency = SimpleNamespace(record=sent.append)
         commits = [
             app.consumer.commit_async({partition: OffsetAndMetadata(offset, "", -1)})
             for offset in range(1000)
