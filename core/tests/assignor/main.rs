@@ -1,10 +1,17 @@
 //! The assignors, through the public API alone.
 
+mod bytes;
+mod cases;
+mod files;
 mod groups;
+mod ledger;
 mod model;
 mod optimal;
 mod oracle;
 mod promises;
 #[path = "../support/random.rs"]
 mod random;
+mod range;
+mod reports;
 mod run;
+mod vectors;

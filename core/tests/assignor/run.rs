@@ -1,6 +1,6 @@
 //! Running the core on a group file, and reading the result as plain lists.
 
-use stickyrack_core::file::{ByTopic, GroupFile};
+use stickyrack_core::file::{ByTopic, GroupFile, MemberEntry};
 use stickyrack_core::{Assignor, Options, Rebalance, Score, TopicId};
 
 pub type Share = Vec<(String, i32)>;
@@ -56,4 +56,44 @@ pub fn holding(group: &GroupFile, shares: &[Share]) -> GroupFile {
         (member.owned, member.previous, member.generation) = (claims(share), ByTopic::default(), Some(9));
     }
     next
+}
+
+pub fn group(json: serde_json::Value) -> GroupFile {
+    GroupFile::parse(&json.to_string()).unwrap()
+}
+
+/// Each share as text, such as `t-0 t-1`.
+pub fn spelt(shares: &[Share]) -> Vec<String> {
+    let spell =
+        |share: &Share| share.iter().map(|(topic, number)| format!("{topic}-{number}")).collect::<Vec<_>>();
+    shares.iter().map(|share| spell(share).join(" ")).collect()
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn unhex(text: &str) -> Vec<u8> {
+    let digits: Vec<_> = text.chars().filter_map(|digit| digit.to_digit(16)).collect();
+    digits.chunks(2).map(|pair| (pair[0] * 16 + pair[1]) as u8).collect()
+}
+
+/// The subscription that a stickyrack member in this state sends.
+pub fn subscription(member: &MemberEntry, options: Options) -> Vec<u8> {
+    fn pairs(claims: &ByTopic<Vec<i64>>) -> impl Iterator<Item = (&str, i32)> {
+        claims
+            .iter()
+            .flat_map(|(topic, list)| list.iter().map(move |&number| (topic.as_str(), number as i32)))
+    }
+    let mut own = Assignor::new(Options { weight: member.weight.unwrap_or(100), ..options });
+    own.on_assignment(
+        member.generation.unwrap_or(-1),
+        pairs(&member.owned).chain(pairs(&member.previous)),
+        None,
+        0,
+    );
+    let mut bytes = Vec::new();
+    let topics = member.topics.iter().map(String::as_str);
+    own.write_subscription(topics, member.rack.as_deref(), pairs(&member.owned), &mut bytes).unwrap();
+    bytes
 }
