@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import report
-from contest import Outcome, Settings, Workload, core
+from contest import Outcome, Settings, Workload
 from matches import BUILT, COLD_WORKLOADS, MATCHES, ROOT, RUNNERS, STUDIES, WORKLOADS, Match
 
 PARTS = (*RUNNERS, "studies")
@@ -91,9 +91,9 @@ def run_comparisons(arguments: argparse.Namespace, sides: list[str]) -> list[dic
 
 def run_studies() -> report.Tables:
     tables = {}
-    for study in STUDIES:
+    for study, command in STUDIES.items():
         print(study, file=sys.stderr)
-        printed = core(study)
+        printed = json.loads(subprocess.check_output(command))
         tables.update(printed if isinstance(printed, dict) else {study: printed})
     return tables
 

@@ -119,5 +119,9 @@ MATCHES = (
     ),
 )
 
-# What the core measures about itself: subcommands of stickyrack-bench that print tables.
-STUDIES = ("shapes", "scaling", "heartbeats")
+# What the core measures about itself. Each prints a table, or several by name, as JSON.
+STUDIES = {
+    "shapes": [CORE, "shapes"],
+    "scaling": [CORE, "scaling"],
+    "heartbeats": [str(ROOT / "target/release/examples/heartbeats")],
+}
