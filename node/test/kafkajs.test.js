@@ -1,0 +1,50 @@
+// What `attach` checks before any broker is needed. tests/live/node has the rest.
+const assert = require('node:assert/strict')
+const { test } = require('node:test')
+const { Kafka } = require('kafkajs')
+const { attach } = require('stickyrack/kafkajs')
+const { createApplication, refuses } = require('./support.js')
+
+const kafka = new Kafka({ brokers: [] })
+const createConsumer = () => kafka.consumer({ groupId: 'g' })
+
+test('anything but a consumer is refused', () => {
+  for (const other of [undefined, {}, kafka, kafka.admin()]) {
+    refuses(() => attach(other), 'invalid_input', /needs a consumer of kafkajs 2\.2\.4/)
+  }
+})
+
+test('a bad option is refused, and attach then works once', () => {
+  const consumer = createConsumer()
+  const bad = [
+    [{ strategy: 'RoundRobinAssigner' }, /unknown strategy/],
+    [{ rack: 'az-a' }, /unknown option "rack"/],
+    [{ groupInstanceId: '' }, /groupInstanceId/],
+    [{ groupFile: 1 }, /groupFile/],
+    [{ migrating: 'false' }, /migrating/],
+    [{ onPartitionsLost: true }, /onPartitionsLost/],
+    [{ strategy: 'range', weight: 5 }, /cannot honour weight/],
+  ]
+  for (const [options, message] of bad) {
+    refuses(() => attach(consumer, options), 'invalid_option', message)
+  }
+  assert.equal(attach(consumer).stats()['rebalance-total'], 0)
+  refuses(() => attach(consumer), 'invalid_input', /already attached/)
+})
+
+test('another copy, shape or version of kafkajs is refused', (t) => {
+  const application = createApplication(t)
+  const attachTo = (library, change = '') =>
+    application.failure(`${change}
+      const kafka = new (require('${library}').Kafka)({ brokers: [] })
+      require('stickyrack/kafkajs').attach(kafka.consumer({ groupId: 'g' }))`)
+  application.copy('node_modules/kafkajs', 'node_modules/other')
+  assert.match(attachTo('other'), /^invalid_input .*kafkajs is not installed/)
+  application.copy('node_modules/kafkajs')
+  assert.equal(attachTo('kafkajs'), '')
+  assert.match(attachTo('other'), /^invalid_input .*another copy/)
+  const removal = "delete require('kafkajs/src/consumer/runner').prototype.handleBatch"
+  assert.match(attachTo('kafkajs', removal), /^invalid_input .*has no handleBatch/)
+  application.write('node_modules/kafkajs/package.json', '{ "version": "2.2.3" }')
+  assert.match(attachTo('kafkajs'), /^invalid_input .*kafkajs 2\.2\.3 is installed/)
+})
