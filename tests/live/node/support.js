@@ -1,0 +1,144 @@
+// What the Node scenarios share. They run many consumers in one process, on the shared cluster.
+const { randomUUID } = require('node:crypto')
+const { setTimeout: sleep } = require('node:timers/promises')
+const { Kafka, logLevel, Partitioners } = require('kafkajs')
+
+const DEADLINE_MS = 90_000
+const brokers = process.env.STICKYRACK_BOOTSTRAP.split(',')
+const kafka = new Kafka({
+  brokers,
+  logLevel: logLevel.NOTHING,
+  connectionTimeout: 10_000,
+  retry: { retries: 10 },
+})
+const admin = kafka.admin()
+const producer = kafka.producer({ createPartitioner: Partitioners.DefaultPartitioner })
+
+// kafkajs's admin and producer fail for good once a topic that they have used is deleted.
+const topics = []
+
+const unique = (prefix) => `${prefix}-${randomUUID().slice(0, 8)}`
+const range = (count, from = 0) => Array.from({ length: count }, (_, index) => from + index)
+
+async function until(condition) {
+  const deadline = performance.now() + DEADLINE_MS
+  while (!(await condition())) {
+    if (performance.now() > deadline) throw new Error(`timed out waiting for ${condition}`)
+    await sleep(50)
+  }
+}
+
+/** A promise that the test resolves with `open()`, and that its end resolves in any case. */
+function gate(scene) {
+  let open
+  const opened = new Promise((resolve) => {
+    open = resolve
+  })
+  scene.gates.push(open)
+  return { open, opened }
+}
+
+/** What one consumer was given and told. */
+class Witness {
+  records = []
+  held = new Set()
+  calls = []
+
+  /** Options for `attach`; `onRevoked` runs inside the revoke callback. */
+  listeners(onRevoked) {
+    const note = (name, change) => (topics) => {
+      const partitions = topics.flatMap(({ partitions }) => partitions)
+      this.calls.push([name, partitions])
+      for (const partition of partitions) this.held[change](partition)
+    }
+    return {
+      onPartitionsAssigned: note('assigned', 'add'),
+      onPartitionsLost: note('lost', 'delete'),
+      onPartitionsRevoked: async (topics) => {
+        await onRevoked?.(topics)
+        note('revoked', 'delete')(topics)
+      },
+    }
+  }
+
+  see(partition, offset) {
+    this.records.push({ partition, offset: Number(offset) })
+  }
+
+  offsets(partition) {
+    return this.records
+      .filter((record) => record.partition === partition)
+      .map(({ offset }) => offset)
+  }
+}
+
+/** A group and a topic for one test, which ends whatever was added to `cleanups`. */
+async function createScene(t, partitions) {
+  const scene = {
+    groupId: unique('group'),
+    gates: [],
+    cleanups: [],
+    async createTopic(numPartitions) {
+      const topic = unique('topic')
+      await admin.createTopics({
+        topics: [{ topic, numPartitions, replicationFactor: 1 }],
+        waitForLeaders: false,
+      })
+      topics.push(topic)
+      await until(() => admin.fetchTopicOffsets(topic).catch(() => false))
+      return topic
+    },
+    produce(count, to = range(partitions), topic = scene.topic, sender = producer) {
+      const messages = to.flatMap((partition) =>
+        range(count).map(() => ({ partition, value: 'x' })),
+      )
+      return sender.send({ topic, messages })
+    },
+    async committed() {
+      const [{ partitions }] = await admin.fetchOffsets({
+        groupId: scene.groupId,
+        topics: [scene.topic],
+      })
+      return partitions
+        .sort((a, b) => a.partition - b.partition)
+        .map(({ offset }) => Number(offset))
+    },
+    describe: async () => (await admin.describeGroups([scene.groupId])).groups[0],
+    async transaction() {
+      const sender = kafka.producer({
+        transactionalId: unique('txn'),
+        createPartitioner: Partitioners.DefaultPartitioner,
+      })
+      scene.cleanups.push(() => sender.disconnect())
+      await sender.connect()
+      return sender
+    },
+  }
+  t.after(async () => {
+    for (const open of scene.gates) open()
+    await Promise.all(scene.cleanups.map((cleanup) => cleanup()))
+  })
+  scene.topic = await scene.createTopic(partitions)
+  return scene
+}
+
+const connect = () => Promise.all([admin.connect(), producer.connect()])
+
+async function disconnect() {
+  await admin.deleteTopics({ topics })
+  await Promise.all([admin.disconnect(), producer.disconnect()])
+}
+
+module.exports = {
+  admin,
+  brokers,
+  connect,
+  createScene,
+  disconnect,
+  gate,
+  kafka,
+  range,
+  unique,
+  until,
+  Witness,
+}

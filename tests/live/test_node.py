@@ -1,0 +1,144 @@
+"""What is particular to the kafkajs and @platformatic/kafka adapters."""
+
+import json
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness.base import DEADLINE_S, ROOT, now_ms, wait_for
+
+NEWER_NODE = ROOT / "build/tools/node/bin/node"
+NODES = {"kafkajs": "node", "platformatic": NEWER_NODE}
+STOCK_PROTOCOLS = {"kafkajs": "RoundRobinAssigner", "platformatic": "roundrobin"}
+
+
+def long(*values):
+    return [pytest.param(value, marks=pytest.mark.long) for value in values]
+
+
+@pytest.mark.parametrize("client", NODES)
+def test_scenarios(client, bootstrap, monkeypatch):
+    """The process must also end by itself: a stopped consumer leaves no socket or timer."""
+    monkeypatch.setenv("STICKYRACK_BOOTSTRAP", bootstrap)
+    command = [NODES[client], ROOT / f"tests/live/node/{client}.test.js"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=5 * DEADLINE_S)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    "strategy",
+    [
+        "range",
+        *long(
+            "cooperative-sticky",
+            "sticky",
+            "roundrobin",
+            "cooperative-range",
+            "cooperative-roundrobin",
+        ),
+    ],
+)
+def test_both_adapters_lead_and_follow(group, strategy):
+    group.create_topic(6)
+    group.produce()
+    group.defaults |= {"strategy": strategy, "commit": "auto"}
+    first = group.join("kafkajs", rack="az-a")
+    group.wait_flowing()
+    before = group.holdings()
+    second = group.join("platformatic", rack="az-b")
+    assert group.holdings() == group.predict(before, strategy=strategy)
+    given_up = before[first] - first.held if strategy.startswith("coop") else before[first]
+    assert first.partitions("revoked") == given_up
+    group.wait_flowing()
+
+    first.stop()
+    before = group.settle()
+    group.join("kafkajs", rack="az-c")
+    assert group.leader is second
+    assert group.holdings() == group.predict(before, strategy=strategy)
+    assert group.describe().protocol == strategy
+    group.verify()
+
+
+@pytest.mark.parametrize("handler", ["batch", *long("resolving-batch")])
+def test_kafkajs_hands_over_in_the_middle_of_a_batch(group, handler):
+    group.create_topic(4)
+    group.produce(interval_ms=50)
+    group.defaults |= {"handler": handler, "commit": "auto", "concurrency": 2, "process_ms": 30}
+    first = group.join("kafkajs")
+    group.wait_flowing(records=5)
+    second = group.join("kafkajs")
+    group.wait_flowing()
+    first.stop()
+    second.command("process_ms 0")
+    assert group.verify().repeated_records == 0
+
+
+@pytest.mark.parametrize("client", NODES)
+def test_a_migrating_member_is_eager_under_either_protocol(group, client):
+    group.create_topic(4)
+    group.produce()
+    first = group.join(client, migrating=True)
+    assert group.describe().protocol == "cooperative-sticky"
+    stock = group.join(client, stock=True)
+    assert group.describe().protocol == STOCK_PROTOCOLS[client]
+    assert first.partitions("revoked") == set(group.partitions())
+    group.wait_flowing()
+
+    stock.stop()
+    group.settle()
+    since = now_ms()
+    group.join(client)
+    assert group.describe().protocol == "cooperative-sticky"
+    assert first.partitions("revoked", since) == set(group.partitions())
+    group.verify()
+
+
+def examples(page, language):
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(rf"^```{language}\n(.*?)^```$", text, re.DOTALL | re.MULTILINE)
+
+
+EXAMPLES = [
+    pytest.param(node, language, code, id=f"{client}-{language}-{number}")
+    for client, node in NODES.items()
+    for language in ("js", "ts")
+    for number, code in enumerate(examples(f"{client}.md", language))
+]
+
+
+@pytest.mark.parametrize(("node", "language", "code"), EXAMPLES)
+def test_the_example_consumes_and_hands_over_half(group, node, language, code):
+    topic = group.create_topic(4)
+    group.produce()
+    address = group.cluster.bootstrap.split(",")[0]
+    for name, actual in {"localhost:9092": address, "orders": topic, "billing": group.id}.items():
+        code = code.replace(f"'{name}'", f"'{actual}'")
+    group_id = f"{group.id}-server" if "@nestjs" in code else group.id
+
+    # Within the checkout, `stickyrack` is the package itself.
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
+        source, output = Path(folder, f"example.m{language}"), Path(folder, "output")
+        source.write_text(code)
+        if language == "ts":
+            flags = "--strict --experimentalDecorators --skipLibCheck --module nodenext"
+            tsc = ROOT / "node_modules/.bin/tsc"
+            subprocess.run([tsc, *flags.split(), "--types", "node", source], check=True)
+        with output.open("w") as log:
+            process = subprocess.Popen([node, source.with_suffix(".mjs")], stdout=log, stderr=log)
+        try:
+            wait_for(lambda: "received" in output.read_text(), output.read_text)
+            second = group.start("kafkajs", group=group_id)
+            wait_for(lambda: len(second.held) == 2, output.read_text)
+        finally:
+            process.kill()
+            process.wait()
+        printed = output.read_text()
+
+    if "attach(" in code:
+        assert re.search("stickyrack.*moved", printed)
+        (revoked,) = re.findall("^revoked (.*)$", printed, re.MULTILINE)
+        moved = sorted(partition for _, partition in second.partitions("assigned"))
+        assert json.loads(revoked) == [{"topic": topic, "partitions": moved}]
