@@ -21,6 +21,7 @@ CLASS_PATH = (
     BENCH / "java/target/classes",
     BUILT / "jars/*",
     ROOT / f"java/client/target/stickyrack-{VERSION}.jar",
+    ROOT / f"java/broker/target/stickyrack-broker-{VERSION}.jar",
 )
 
 # Each takes an assignor's name and a group file; runner.py has the protocol.
@@ -68,6 +69,11 @@ def _java_strategy(strategy: str, our_class: str, kafka_class: str) -> Match:
     )
 
 
+def _broker(peer: str, theirs: str, workloads: tuple[str, ...], goals: dict[str, float]) -> Match:
+    ours = "io.stickyrack.broker.StickyrackAssignor"
+    return Match("java", "broker", "broker", peer, ours, theirs, workloads, goals)
+
+
 MATCHES = (
     Match(
         side="core",
@@ -95,6 +101,13 @@ MATCHES = (
     _java_strategy("cooperative-range", "CooperativeRangeAssignor", "RangeAssignor"),
     _java_strategy("roundrobin", "RoundRobinAssignor", "RoundRobinAssignor"),
     _java_strategy("cooperative-roundrobin", "CooperativeRoundRobinAssignor", "RoundRobinAssignor"),
+    _broker(
+        "uniform",
+        "org.apache.kafka.coordinator.group.assignor.UniformAssignor",
+        ("typical", "large", "drifted", "mixed"),
+        goals={"large": 0.5, "mixed": 1},
+    ),
+    _broker("uniform + reading racks", "io.stickyrack.bench.RackReadingUniform", ("large",), {}),
     Match(
         side="python",
         table="python",

@@ -25,7 +25,9 @@ public final class Runner {
   }
 
   private static Contender<?> contender(String className, Group group) {
-    return new ClientContender(className, group);
+    // By name, because loading the class belongs to the cold call.
+    boolean inBroker = className.contains(".broker.") || className.contains("Uniform");
+    return inBroker ? new BrokerContender(className, group) : new ClientContender(className, group);
   }
 
   private static <R> void serve(Contender<R> contender) throws Exception {
