@@ -4,9 +4,9 @@ import os
 import signal
 
 import pytest
-from harness.brokers import Brokers
 from harness.cluster import Cluster
 from harness.group import Group
+from harness.plugin import brokers_with_plugin
 
 BOOTSTRAP = "STICKYRACK_BOOTSTRAP"
 
@@ -15,7 +15,7 @@ def pytest_configure(config):
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Parallel workers share one cluster, which they find in the environment that they inherit.
     if config.getoption("numprocesses") and BOOTSTRAP not in os.environ:
-        brokers = Brokers().__enter__()
+        brokers = brokers_with_plugin().__enter__()
         config.add_cleanup(brokers.__exit__)
         os.environ[BOOTSTRAP] = brokers.bootstrap
 
@@ -26,7 +26,7 @@ def bootstrap():
     if BOOTSTRAP in os.environ:
         yield os.environ[BOOTSTRAP]
     else:
-        with Brokers() as brokers:
+        with brokers_with_plugin() as brokers:
             yield brokers.bootstrap
 
 

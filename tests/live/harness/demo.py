@@ -6,6 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from harness import plugin
 from harness.brokers import Brokers
 from harness.cluster import Cluster
 from harness.group import Group
@@ -14,8 +15,12 @@ from harness.predict import Holdings, by_topic
 
 PARTITIONS = 12
 TOPIC = "orders"
-# Who joins, in order, and in which rack. The first leads until it leaves.
-CAST = (("java", "az-a"), ("kafka-python", "az-b"), ("kafkajs", "az-c"), ("aiokafka", "az-a"))
+# For each group protocol, who joins, in order. In a classic group the first leads until it leaves.
+CASTS = {
+    "classic": ("java", "kafka-python", "kafkajs", "aiokafka"),
+    "consumer": ("java", "confluent-kafka", "platformatic", "java"),
+}
+SEATS = ("az-a", "az-b", "az-c", "az-a")
 
 
 def _numbers(partitions: frozenset[tuple[str, int]]) -> str:
@@ -52,11 +57,14 @@ def _leave(group: Group, member: Member) -> None:
     _step(group, before)
 
 
-def play(group: Group) -> None:
+def play(group: Group, protocol: str) -> None:
+    if protocol == "consumer":
+        group.defaults = dict(plugin.MEMBER)
+        print("The brokers assign, with stickyrack's plugin. The consumers are all stock.")
     group.create_topic(PARTITIONS, name=TOPIC)
     group.produce()
     print(f"Topic {TOPIC} has {PARTITIONS} partitions, each with replicas in two of the racks.\n")
-    for client, rack in CAST:
+    for client, rack in zip(CASTS[protocol], SEATS, strict=True):
         before = group.holdings()
         print(f"{group.start(client, rack=rack)} joins in {rack}")
         _step(group, before)
@@ -67,16 +75,23 @@ def play(group: Group) -> None:
 
 
 def main() -> None:
-    argparse.ArgumentParser(prog="ci/demo", description=__doc__).parse_args()
+    parser = argparse.ArgumentParser(prog="ci/demo", description=__doc__)
+    parser.add_argument(
+        "--protocol",
+        choices=CASTS,
+        default="classic",
+        help="consumer: a KIP-848 group, on brokers with the plugin",
+    )
+    protocol = parser.parse_args().protocol
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting Apache Kafka: three brokers, in the racks az-a, az-b and az-c.")
     try:
         with (
             tempfile.TemporaryDirectory(prefix="stickyrack-demo-") as folder,
-            Brokers() as brokers,
+            plugin.brokers_with_plugin() if protocol == "consumer" else Brokers() as brokers,
             Group(Cluster(brokers.bootstrap), Path(folder)) as group,
         ):
-            play(group)
+            play(group, protocol)
     except (AssertionError, TimeoutError) as failure:
         sys.exit(f"The demo failed: {failure}")
     except KeyboardInterrupt:

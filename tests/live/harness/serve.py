@@ -4,20 +4,19 @@ import argparse
 import contextlib
 import signal
 
-from harness.brokers import Brokers
+from harness.plugin import brokers_with_plugin
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="ci/steps/live serve", description=__doc__)
     parser.add_argument("--brokers", type=int, choices=(1, 3), default=3)
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
-    parser.add_argument("--classpath", action="append", default=[], metavar="JAR")
     args = parser.parse_args()
     settings = dict(setting.split("=", 1) for setting in args.set)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         contextlib.suppress(KeyboardInterrupt),
-        Brokers(args.brokers, settings=settings, classpath=args.classpath) as brokers,
+        brokers_with_plugin(args.brokers, settings=settings) as brokers,
     ):
         print(f"# logs: {brokers.log(1).parent}")
         print(f"export STICKYRACK_BOOTSTRAP={brokers.bootstrap}", flush=True)
