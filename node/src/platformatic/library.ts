@@ -24,7 +24,8 @@ export interface ConsumerSettings extends Omit<Kafka.GroupOptions, 'groupProtoco
   assignmentUserData?: Buffer
 }
 
-const OLDEST_MINOR = 2
+// Older streams deliver a fetch that was sent before a join, which would skip records here.
+const OLDEST_MINOR = 15
 const METHODS = ['consume', 'joinGroup', 'leaveGroup', 'commit', 'close', 'listCommittedOffsets']
 const STREAM_FIELDS = ['offsetsToFetch', 'offsetsCommitted']
 
@@ -46,7 +47,8 @@ export function loadLibrary(consumer: unknown): Library {
   const version = library.clientSoftwareVersion
   const [major, minor] = version.split('.').map(Number)
   if (major !== 2 || minor < OLDEST_MINOR) {
-    refuse(`${version} is installed (on a Node older than 22.22, npm installs 1.x)`)
+    const cause = major < 2 ? ' (on a Node older than 22.22, npm installs 1.x)' : ''
+    refuse(`${version} is installed${cause}`)
   }
   if (!(consumer instanceof library.Consumer)) {
     return refuse(

@@ -47,6 +47,7 @@ test('a missing library, or another version or shape of it, is refused', (t) => 
     return application.failure(`require('@platformatic/kafka'); ${code}`)
   }
   assert.match(attachTo('1.35.0'), /^invalid_input .*1\.35\.0 is installed.*Node/)
+  assert.match(attachTo('2.12.1'), /^invalid_input .*2\.15 or a later.*2\.12\.1 is installed/)
   assert.match(attachTo('3.0.0'), /^invalid_input .*3\.0\.0 is installed/)
   assert.match(attachTo('2.99.0'), /^invalid_input .*has no consume/)
 })

@@ -132,6 +132,20 @@ describe('platformatic', { concurrency: 4 }, () => {
     assert.deepEqual(first.offsets(partition), range(4))
   })
 
+  test('a fetch from before a revocation does not skip what was never committed', async (t) => {
+    const scene = await createScene(t, 1)
+    await scene.produce(3)
+    const eager = { options: { strategy: 'sticky' }, config: { maxWaitTime: 15_000 } }
+    const member = await listen(scene, eager, { autocommit: false })
+    await until(() => member.records.length === 3)
+    await member.consumer.joinGroup({})
+    await scene.produce(1)
+    await until(() => member.offsets(0).includes(3))
+    assert.deepEqual(member.offsets(0), [...range(3), ...range(4)])
+    // Ends the fetch in flight, which a close waits for.
+    scene.cleanups.push(() => scene.produce(1))
+  })
+
   test('auto-commit covers only finished records, and a new stream goes on from there', async (t) => {
     const scene = await createScene(t, 1)
     await scene.produce(10)
