@@ -69,6 +69,9 @@
         <artifactId>maven-surefire-plugin</artifactId>
         <configuration>
           <classesDirectory>${project.build.directory}/${project.build.finalName}.jar</classesDirectory>
+          <systemPropertyVariables>
+            <java.util.logging.config.file>${project.build.testOutputDirectory}/logging.properties</java.util.logging.config.file>
+          </systemPropertyVariables>
         </configuration>
         <executions>
           <execution>

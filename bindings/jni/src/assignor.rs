@@ -5,7 +5,7 @@
 use jni::objects::{JByteArray, JClass, JIntArray, JObject};
 use jni::sys::{jboolean, jdouble, jint, jlong};
 use jni::{Env, EnvUnowned};
-use stickyrack_core::{Assignor, Options, file, wire};
+use stickyrack_core::{Assignor, Limit, Options, file, wire};
 
 use crate::boundary::{Failure, Result, enter, internal};
 use crate::flat::{self, Flat, Reader};
@@ -40,6 +40,21 @@ extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeAssignJson<'
         let options = read_options(env, &ints, &bytes)?;
         let result = file::assign_json(flat::text(&env.convert_byte_array(&group_file)?)?, &options)?;
         Ok(env.byte_array_from_slice(result.as_bytes())?)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeCheckSize<'local>(
+    mut env: EnvUnowned<'local>,
+    _class: JClass<'local>,
+    members: jint,
+    subscriptions: jlong,
+    partitions: jlong,
+) {
+    enter(&mut env, |_| {
+        Limit::MEMBERS.check(members as usize)?;
+        Limit::SUBSCRIPTIONS.check(subscriptions as usize)?;
+        Ok(Limit::PARTITIONS.check(partitions as usize)?)
     })
 }
 

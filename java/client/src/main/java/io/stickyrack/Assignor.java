@@ -5,6 +5,7 @@ import static io.stickyrack.internal.Arguments.present;
 import io.stickyrack.internal.FlatBuffer;
 import io.stickyrack.internal.FlatGroup;
 import io.stickyrack.internal.NativeAssignor;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.LinkedHashMap;
@@ -24,11 +25,18 @@ public final class Assignor implements AutoCloseable {
     private final String instanceId;
     private final byte[] subscription;
 
-    /** Describes a member; {@code instanceId} is null unless it is static. */
+    /** Describes a member; {@code instanceId} is null unless it is static. The bytes are not copied. */
     public Member(String id, String instanceId, byte[] subscription) {
       this.id = present(id, "a member's id");
       this.instanceId = instanceId;
-      this.subscription = present(subscription, "a member's subscription").clone();
+      this.subscription = present(subscription, "a member's subscription");
+    }
+
+    /** Returns the count that follows the version, or 0 if the bytes cannot hold that many. */
+    private int topicCount() {
+      int header = Short.BYTES + Integer.BYTES;
+      int count = subscription.length < header ? 0 : ByteBuffer.wrap(subscription).getInt(Short.BYTES);
+      return count < 0 || count > (subscription.length - header) / Short.BYTES ? 0 : count;
     }
   }
 
@@ -68,10 +76,11 @@ public final class Assignor implements AutoCloseable {
 
   /** Returns the sorted topics whose metadata the leader needs for {@link #assign}. */
   public List<String> subscribedTopics(Collection<Member> members) {
+    List<Member> ordered = checked(members, 0);
     FlatBuffer input = new FlatBuffer();
-    input.put(present(members, "members").size());
-    for (Member member : members) {
-      input.putBlob(present(member, "a member").subscription);
+    input.put(ordered.size());
+    for (Member member : ordered) {
+      input.putBlob(member.subscription);
     }
     return core.subscribedTopics(input);
   }
@@ -86,11 +95,14 @@ public final class Assignor implements AutoCloseable {
   public synchronized Map<String, byte[]> assign(
       Collection<Member> members, Map<String, ? extends List<? extends List<String>>> topics) {
     long start = System.nanoTime();
-    List<Member> ordered = new ArrayList<>(present(members, "members"));
+    long partitions = 0;
+    for (List<?> topic : present(topics, "topics").values()) {
+      partitions += present(topic, "a list of partitions").size();
+    }
+    List<Member> ordered = checked(members, partitions);
     group.clear();
-    present(topics, "topics").forEach(this::writeTopic);
+    topics.forEach(this::writeTopic);
     for (Member member : ordered) {
-      present(member, "a member");
       group.addMember(member.id, member.instanceId, member.subscription);
     }
     FlatBuffer output = core.assign(group, NativeAssignor.Output.BYTES);
@@ -102,9 +114,19 @@ public final class Assignor implements AutoCloseable {
     return assignments;
   }
 
+  private List<Member> checked(Collection<Member> members, long partitions) {
+    List<Member> ordered = new ArrayList<>(present(members, "members"));
+    long subscriptions = 0;
+    for (Member member : ordered) {
+      subscriptions += present(member, "a member").topicCount();
+    }
+    core.checkSize(ordered.size(), subscriptions, partitions);
+    return ordered;
+  }
+
   private void writeTopic(String name, List<? extends List<String>> partitions) {
     present(name, "a topic");
-    if (group.addListedTopic(name, present(partitions, "a list of partitions").size())) {
+    if (group.addListedTopic(name, partitions.size())) {
       for (List<String> racks : partitions) {
         group.addPartition(present(racks, "a partition's list of racks").size());
         for (String rack : racks) {

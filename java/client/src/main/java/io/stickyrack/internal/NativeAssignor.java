@@ -97,6 +97,11 @@ public final class NativeAssignor extends NativeHandle {
     return flat;
   }
 
+  /** Refuses a group that is over the core's limits, before Java spends memory on converting it. */
+  public void checkSize(int members, long subscriptions, long partitions) {
+    nativeCheckSize(members, subscriptions, partitions);
+  }
+
   /** Assigns a group. The result lives in the group's arrays, until the group is cleared. */
   public synchronized FlatBuffer assign(FlatGroup group, Output form) {
     FlatBuffer flat = group.join();
@@ -180,6 +185,8 @@ public final class NativeAssignor extends NativeHandle {
   }
 
   private static native byte[] nativeAssignJson(int[] ints, byte[] bytes, byte[] groupFile);
+
+  private static native void nativeCheckSize(int members, long subscriptions, long partitions);
 
   private static native long nativeNew(int[] ints, byte[] bytes, boolean stateless);
 

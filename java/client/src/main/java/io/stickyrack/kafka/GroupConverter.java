@@ -37,6 +37,11 @@ final class GroupConverter {
   private final int[] cachedRackNumbers = new int[RACK_CACHE_SIZE];
 
   GroupAssignment assign(NativeAssignor core, Cluster cluster, Map<String, Subscription> members) {
+    long subscriptions = 0;
+    for (Subscription member : members.values()) {
+      subscriptions += present(present(member, "a subscription").topics(), "a member's topics").size();
+    }
+    core.checkSize(members.size(), subscriptions, 0);
     group.clear();
     topicNumbers.clear();
     topicNames.clear();
@@ -57,7 +62,7 @@ final class GroupConverter {
     List<String> ids = new ArrayList<>(members.size());
     List<String> topicsBefore = null;
     for (Map.Entry<String, Subscription> member : members.entrySet()) {
-      Subscription subscription = present(member.getValue(), "a subscription");
+      Subscription subscription = member.getValue();
       ids.add(present(member.getKey(), "a member's id"));
       group.beginMember(
           member.getKey(),
@@ -65,7 +70,7 @@ final class GroupConverter {
           subscription.rackId().orElse(null),
           subscription.generationId().orElse(-1),
           subscription.userData());
-      List<String> topics = present(subscription.topics(), "a member's topics");
+      List<String> topics = subscription.topics();
       if (topics.equals(topicsBefore)) {
         group.sameTopics();
       } else {
