@@ -115,6 +115,7 @@
       <id>live</id>
       <modules>
         <module>../tests/live/members/java</module>
+        <module>../tests/live/members/java/spring</module>
       </modules>
     </profile>
     <profile>

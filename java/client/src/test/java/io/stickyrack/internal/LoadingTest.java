@@ -28,6 +28,8 @@ final class LoadingTest {
   private static final String GROUP =
       "{\"topics\": {\"t\": 1}, \"members\": [{\"id\": \"m\", \"topics\": [\"t\"]}]}";
 
+  private static final URL JAR = Stickyrack.class.getProtectionDomain().getCodeSource().getLocation();
+
   @TempDir Path folder;
 
   /** Tries twice, because a second failure must be as clear as the first. */
@@ -61,7 +63,7 @@ final class LoadingTest {
 
   @Test
   void twoClassLoadersEachGetTheLibraryAndTheirOwnExceptions() throws Exception {
-    URL[] jar = {Stickyrack.class.getProtectionDomain().getCodeSource().getLocation()};
+    URL[] jar = {JAR};
     try (var first = new URLClassLoader(jar, null);
         var second = new URLClassLoader(jar, null)) {
       for (ClassLoader loader : List.of(first, second, first)) {
@@ -126,6 +128,6 @@ final class LoadingTest {
     try (var in = new DataInputStream(Stickyrack.class.getResourceAsStream("Stickyrack.class"))) {
       assertEquals(0xCAFEBABE_00000037L, in.readLong());
     }
-    assertEquals(Stickyrack.class.getPackage().getImplementationVersion(), Stickyrack.version());
+    assertTrue(JAR.getPath().endsWith("/stickyrack-" + Stickyrack.version() + ".jar"), JAR.getPath());
   }
 }
