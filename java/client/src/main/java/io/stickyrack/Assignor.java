@@ -25,7 +25,9 @@ public final class Assignor implements AutoCloseable {
     private final String instanceId;
     private final byte[] subscription;
 
-    /** Describes a member; {@code instanceId} is null unless it is static. The bytes are not copied. */
+    /**
+     * Describes a member; {@code instanceId} is null unless it is static. The bytes are not copied.
+     */
     public Member(String id, String instanceId, byte[] subscription) {
       this.id = present(id, "a member's id");
       this.instanceId = instanceId;
@@ -35,7 +37,8 @@ public final class Assignor implements AutoCloseable {
     /** Returns the count that follows the version, or 0 if the bytes cannot hold that many. */
     private int topicCount() {
       int header = Short.BYTES + Integer.BYTES;
-      int count = subscription.length < header ? 0 : ByteBuffer.wrap(subscription).getInt(Short.BYTES);
+      int count =
+          subscription.length < header ? 0 : ByteBuffer.wrap(subscription).getInt(Short.BYTES);
       return count < 0 || count > (subscription.length - header) / Short.BYTES ? 0 : count;
     }
   }

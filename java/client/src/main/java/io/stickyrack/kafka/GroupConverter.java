@@ -39,7 +39,8 @@ final class GroupConverter {
   GroupAssignment assign(NativeAssignor core, Cluster cluster, Map<String, Subscription> members) {
     long subscriptions = 0;
     for (Subscription member : members.values()) {
-      subscriptions += present(present(member, "a subscription").topics(), "a member's topics").size();
+      subscriptions +=
+          present(present(member, "a subscription").topics(), "a member's topics").size();
     }
     core.checkSize(members.size(), subscriptions, 0);
     group.clear();

@@ -74,7 +74,9 @@ final class BoundaryTest {
         members.put("m" + id, new Subscription(topics.subList(id % 2, 502)));
       }
       Executable assign =
-          () -> new CooperativeStickyAssignor().assign(Cluster.empty(), new GroupSubscription(members));
+          () ->
+              new CooperativeStickyAssignor()
+                  .assign(Cluster.empty(), new GroupSubscription(members));
       refused(MEMBERS, assign);
       members.remove("m0");
       refused(SUBSCRIPTIONS, assign);

@@ -28,7 +28,8 @@ final class LoadingTest {
   private static final String GROUP =
       "{\"topics\": {\"t\": 1}, \"members\": [{\"id\": \"m\", \"topics\": [\"t\"]}]}";
 
-  private static final URL JAR = Stickyrack.class.getProtectionDomain().getCodeSource().getLocation();
+  private static final URL JAR =
+      Stickyrack.class.getProtectionDomain().getCodeSource().getLocation();
 
   @TempDir Path folder;
 
@@ -68,7 +69,9 @@ final class LoadingTest {
         var second = new URLClassLoader(jar, null)) {
       for (ClassLoader loader : List.of(first, second, first)) {
         Method assign =
-            loader.loadClass(Stickyrack.class.getName()).getMethod("assign", String.class, Map.class);
+            loader
+                .loadClass(Stickyrack.class.getName())
+                .getMethod("assign", String.class, Map.class);
         assertEquals(Stickyrack.assign(GROUP, Map.of()), assign.invoke(null, GROUP, Map.of()));
         Exception thrown =
             assertThrows(InvocationTargetException.class, () -> assign.invoke(null, "", Map.of()));
@@ -128,6 +131,7 @@ final class LoadingTest {
     try (var in = new DataInputStream(Stickyrack.class.getResourceAsStream("Stickyrack.class"))) {
       assertEquals(0xCAFEBABE_00000037L, in.readLong());
     }
-    assertTrue(JAR.getPath().endsWith("/stickyrack-" + Stickyrack.version() + ".jar"), JAR.getPath());
+    assertTrue(
+        JAR.getPath().endsWith("/stickyrack-" + Stickyrack.version() + ".jar"), JAR.getPath());
   }
 }

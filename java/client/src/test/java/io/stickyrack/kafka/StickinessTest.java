@@ -27,7 +27,8 @@ final class StickinessTest {
     var before = List.of(leader.held, second.held);
     Seat.settle(CLUSTER, leader, second, third);
     assertTrue(before.get(0).containsAll(leader.held) && before.get(1).containsAll(second.held));
-    assertEquals(List.of(4, 4, 4), List.of(leader.held.size(), second.held.size(), third.held.size()));
+    assertEquals(
+        List.of(4, 4, 4), List.of(leader.held.size(), second.held.size(), third.held.size()));
   }
 
   @ParameterizedTest
