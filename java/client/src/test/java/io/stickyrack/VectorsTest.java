@@ -26,7 +26,8 @@ final class VectorsTest {
   }
 
   static Stream<Named<String>> wireCases() throws IOException {
-    return Stream.of(read("wire.tsv").split("\nend\n")).map(text -> Named.of(text.split("\t")[1], text));
+    return Stream.of(read("wire.tsv").split("\nend\n"))
+        .map(text -> Named.of(text.split("\t")[1], text));
   }
 
   @ParameterizedTest
@@ -73,7 +74,8 @@ final class VectorsTest {
   }
 
   private static List<String> racks(String replicas) {
-    List<String> racks = Arrays.asList(replicas.equals("-") ? new String[0] : replicas.split(",", -1));
+    List<String> racks =
+        Arrays.asList(replicas.equals("-") ? new String[0] : replicas.split(",", -1));
     racks.replaceAll(rack -> rack.equals("?") ? null : rack);
     return racks;
   }
