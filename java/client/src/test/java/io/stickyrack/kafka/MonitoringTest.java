@@ -40,11 +40,13 @@ final class MonitoringTest {
 
   @BeforeEach
   void captureLog() {
+    LOGGER.setLevel(Level.INFO);
     LOGGER.setFilter(logged::add);
   }
 
   @AfterEach
   void releaseLog() {
+    LOGGER.setLevel(null);
     LOGGER.setFilter(null);
   }
 
