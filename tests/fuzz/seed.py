@@ -1,0 +1,33 @@
+"""Writes starting inputs for the fuzz targets, from the shared vectors: seed.py FOLDER."""
+
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+def seeds() -> dict[str, list[bytes]]:
+    snapshot = (ROOT / "core/tests/coordinator/snapshot-v1.bin").read_bytes()
+    # The snapshot target adds the header and the checksum itself.
+    found = {"subscription": [], "user_data": [], "snapshot": [snapshot[6:-4]], "c_api": []}
+    members: list[bytes] = []
+    for line in (ROOT / "tests/vectors/wire.tsv").read_text(encoding="utf-8").splitlines():
+        record, *fields = line.split("\t")
+        if record == "member":
+            subscription, assignment = map(bytes.fromhex, fields[2:])
+            members.append(subscription)
+            start = subscription.index(b"\xf5SRK")
+            end = start + 9 + int.from_bytes(subscription[start + 5 : start + 9], "big")
+            found["user_data"] += [assignment, subscription[start - 4 : end]]
+        elif record == "end":
+            found["subscription"].append(b"\0" + b"\xaa".join(members[:4]))
+            members.clear()
+    return found
+
+
+if __name__ == "__main__":
+    for target, inputs in seeds().items():
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        for number, content in enumerate(inputs):
+            (folder / f"seed-{number}").write_bytes(content)
