@@ -1,5 +1,6 @@
 //! `stickyrack assign`: one group under one strategy, or under all of them side by side.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -41,23 +42,35 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>
     let options = Options::parse(flags.iter().filter_map(|(key, value)| Some((*key, value.as_deref()?))))?;
     let text = args.input.read()?;
     let blame = |error| args.input.blame(error);
+    let file = GroupFile::parse(&text).map_err(blame)?;
+    note_unlisted_topics(&file);
     if args.compare {
-        let rows = compare(&GroupFile::parse(&text).map_err(blame)?, options).map_err(blame)?;
+        let rows = compare(&file, options).map_err(blame)?;
         if args.json {
             writeln!(out, "{}", serde_json::to_string(&rows)?)?;
         } else {
             write!(out, "{}", comparison(&rows))?;
         }
     } else if args.json {
+        // The same call as in every binding, so that the bytes are the same.
+        drop(file);
         writeln!(out, "{}", assign_json(&text, &options).map_err(blame)?)?;
     } else {
-        let file = GroupFile::parse(&text).map_err(blame)?;
         file.check(&options).map_err(blame)?;
         let mut assignor = Assignor::stateless(options);
         file.load(assignor.begin()).map_err(blame)?;
         print(assignor.assign(0)?, options.strategy, out)?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// In a live group such a topic was deleted. In a typed file it is more often misspelt.
+fn note_unlisted_topics(file: &GroupFile) {
+    let subscribed = file.members.iter().flat_map(|member| &member.topics);
+    let unlisted: BTreeSet<_> = subscribed.filter(|&name| !file.topics.contains_key(name)).collect();
+    for name in unlisted {
+        eprintln!("skipped: a member subscribes to {name:?}, which is not in `topics`");
+    }
 }
 
 fn print(rebalance: Rebalance, strategy: Strategy, out: &mut impl Write) -> io::Result<()> {

@@ -73,6 +73,13 @@ fn bad_input_is_refused_with_its_place() {
 }
 
 #[test]
+fn a_misspelt_subscription_is_pointed_out() {
+    let result = run("assign - --json", r#"{"topics": {"t": 1}, "members": [{"id": "a", "topics": ["T"]}]}"#);
+    assert_eq!(result.json()["target"], json!({"a": {}}));
+    assert!(result.stderr().contains("subscribes to \"T\", which is not in `topics`"));
+}
+
+#[test]
 fn a_long_list_of_partitions_is_cut_short() {
     let topics: serde_json::Map<_, _> = (0..500).map(|n| (format!("tópic-{n}"), json!(1))).collect();
     let group = json!({"members": [{"id": "a", "topics": Vec::from_iter(topics.keys())}], "topics": topics});
