@@ -29,7 +29,7 @@ ARGUMENTS = {
     "client.rack": "rack",
 }
 MEMBER = {ARGUMENTS[key]: value for key, value in CONSUMER_EXAMPLE.items()}
-# Each client's rack has a third of the partitions to itself, in an order that no deal gives by luck.
+# Each rack has a third of the partitions to itself, in an order that no deal gives by luck.
 LONE_REPLICAS = [[3], [1], [1], [2], [3], [2], [2], [3], [1]]
 
 
