@@ -1,5 +1,6 @@
 """One member program, from outside: its process and its events."""
 
+import bisect
 import contextlib
 import signal
 import subprocess
@@ -76,7 +77,8 @@ class Member:
     def events(self, kind: str, since: int = 0) -> list[Event]:
         """The events of one kind so far, from the time `since` on."""
         self._catch_up()
-        return [event for event in self._events.get(kind, ()) if event["t"] >= since]
+        events = self._events.get(kind, [])
+        return events[bisect.bisect_left(events, since, key=lambda event: event["t"]) :]
 
     def partitions(self, kind: str, since: int = 0) -> set[Partition]:
         """All that the `assigned`, `revoking`, `revoked` or `lost` events name."""

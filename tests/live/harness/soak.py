@@ -32,7 +32,7 @@ class Soak:
         self.random = random.Random(seed)
         self.main_topic = group.create_topic(12)
         self.spare_topics = [group.create_topic(2) for _ in range(spare_topics)]
-        group.produce()
+        group.produce(interval_ms=500)
         self.residents = [
             group.start(client, rack=RACKS[number % len(RACKS)])
             for number, client in enumerate(self.random.sample(CLIENTS, len(CLIENTS)))

@@ -1,0 +1,40 @@
+"""Whichever client leads, a mixed group reaches the core's assignment in two rounds."""
+
+import pytest
+from harness.base import now_ms
+from harness.member import CLIENTS
+
+# Each group has all three languages, and each client is once the member that leaves.
+FOLLOWERS = {
+    "java": ("kafka-python", "kafkajs"),
+    "kafka-python": ("platformatic", "java"),
+    "aiokafka": ("kafkajs", "java"),
+    "kafkajs": ("aiokafka", "java"),
+    "platformatic": ("java", "kafka-python"),
+}
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_group_reaches_the_predicted_assignment(group, client):
+    shared, unread_by_leader = group.create_topic(9), group.create_topic(3)
+    group.produce()
+    leader = group.join(client, rack="az-a", topics=[shared])
+    leaver, stayer = FOLLOWERS[client]
+    changes = (
+        lambda: group.start(leaver, rack="az-b"),
+        lambda: group.start(stayer, rack="az-c", weight=200),
+        lambda: group.grow_topic(unread_by_leader, 5),
+        lambda: group.members[1].stop(),
+    )
+    for change in changes:
+        group.wait_flowing()
+        before, generation, since = group.holdings(), group.generation, now_ms()
+        change()
+        after = group.settle()
+        assert group.leader is leader
+        assert after == group.predict(before)
+        assert group.generation - generation <= 2
+        for member, held in after.items():
+            moved = before.get(member, frozenset()) - held
+            assert member.partitions("revoked", since) == moved, "a kept partition was interrupted"
+    assert group.verify().repeated_records == 0
