@@ -1,5 +1,6 @@
 // The private bridge to bindings/node: loads the addon, and turns what it throws into our errors.
 import { existsSync, readdirSync } from 'node:fs'
+import type { RawCoordinator } from './coordinator/raw.js'
 import { type ErrorCode, StickyrackError } from './errors.js'
 import { addonPath, hostPlatform, PREBUILDS } from './platform.js'
 import type { TopicPartitions } from './types.js'
@@ -28,6 +29,7 @@ interface Addon {
   checkSize(members: number, partitions: number, subscriptions: number): void
   forcePanic(): void
   RawAssignor: new (options: string[][]) => RawAssignor
+  RawCoordinator: new (settings: string[][]) => RawCoordinator
 }
 
 export const VERSION: string = require('../../package.json').version

@@ -31,6 +31,11 @@
 #include <stdint.h>
 
 /**
+ * A time that has not come, and is not planned.
+ */
+#define STICKYRACK_NEVER UINT64_MAX
+
+/**
  * How a call ended. The numbers never change.
  */
 typedef enum stickyrack_status {
@@ -99,6 +104,192 @@ typedef void (*stickyrack_stat_visitor)(void *context, const char *name, double 
 typedef void (*stickyrack_partition_visitor)(void *context, const char *topic, int32_t partition);
 
 /**
+ * One group's coordinator: Kafka's classic group protocol as a state machine.
+ */
+typedef struct stickyrack_coordinator {
+  uint64_t id;
+} stickyrack_coordinator;
+
+/**
+ * Borrowed text or bytes with no zero at the end, so it can point into a request as it arrived.
+ * `{0}` is null where Kafka allows null, and otherwise empty.
+ */
+typedef struct stickyrack_span {
+  const char *data;
+  size_t len;
+} stickyrack_span;
+
+/**
+ * Who sends a request. `member_id` is empty until the coordinator has given one.
+ */
+typedef struct stickyrack_identity {
+  struct stickyrack_span member_id;
+  struct stickyrack_span instance_id;
+} stickyrack_identity;
+
+/**
+ * A protocol's name and metadata, or a member's id and assignment.
+ */
+typedef struct stickyrack_named_bytes {
+  struct stickyrack_span name;
+  struct stickyrack_span bytes;
+} stickyrack_named_bytes;
+
+/**
+ * JoinGroup.
+ */
+typedef struct stickyrack_join_request {
+  /**
+   * From 4, a new dynamic member must first fetch an id. From 9, `skip_assignment` is known.
+   */
+  int16_t version;
+  struct stickyrack_identity member;
+  struct stickyrack_span client_id;
+  struct stickyrack_span client_host;
+  int32_t session_timeout_ms;
+  /**
+   * Negative, as in version 0, means the session timeout.
+   */
+  int32_t rebalance_timeout_ms;
+  struct stickyrack_span protocol_type;
+  /**
+   * In order of preference.
+   */
+  const struct stickyrack_named_bytes *protocols;
+  size_t protocol_count;
+  struct stickyrack_span reason;
+} stickyrack_join_request;
+
+/**
+ * SyncGroup. The protocol's type and name are checked unless they are null.
+ */
+typedef struct stickyrack_sync_request {
+  struct stickyrack_identity member;
+  int32_t generation;
+  struct stickyrack_span protocol_type;
+  struct stickyrack_span protocol_name;
+  /**
+   * From the leader.
+   */
+  const struct stickyrack_named_bytes *assignments;
+  size_t assignment_count;
+} stickyrack_sync_request;
+
+/**
+ * One of Kafka's error codes. It is an answer for the client, not a failure of the call.
+ */
+typedef int16_t stickyrack_kafka_error;
+
+/**
+ * A member as its leader sees it.
+ */
+typedef struct stickyrack_joined_member {
+  struct stickyrack_identity member;
+  struct stickyrack_span metadata;
+} stickyrack_joined_member;
+
+/**
+ * The answer to the JoinGroup that carried `token`.
+ */
+typedef struct stickyrack_join_reply {
+  uint64_t token;
+  stickyrack_kafka_error error;
+  int32_t generation;
+  struct stickyrack_span protocol_type;
+  struct stickyrack_span protocol_name;
+  struct stickyrack_span leader;
+  /**
+   * The leader is a static member that returned to a stable group, and must not assign.
+   */
+  bool skip_assignment;
+  struct stickyrack_span member_id;
+  /**
+   * None but for the leader.
+   */
+  const struct stickyrack_joined_member *members;
+  size_t member_count;
+} stickyrack_join_reply;
+
+typedef void (*stickyrack_join_visitor)(void *context, const struct stickyrack_join_reply *reply);
+
+/**
+ * The answer to the SyncGroup that carried `token`.
+ */
+typedef struct stickyrack_sync_reply {
+  uint64_t token;
+  stickyrack_kafka_error error;
+  struct stickyrack_span protocol_type;
+  struct stickyrack_span protocol_name;
+  struct stickyrack_span assignment;
+} stickyrack_sync_reply;
+
+typedef void (*stickyrack_sync_visitor)(void *context, const struct stickyrack_sync_reply *reply);
+
+/**
+ * A member at one moment.
+ */
+typedef struct stickyrack_member_description {
+  struct stickyrack_identity member;
+  struct stickyrack_span client_id;
+  struct stickyrack_span client_host;
+  /**
+   * Empty unless the group is stable, as in Kafka.
+   */
+  struct stickyrack_span metadata;
+  struct stickyrack_span assignment;
+  /**
+   * The join phase is waiting for this member.
+   */
+  bool awaited;
+} stickyrack_member_description;
+
+/**
+ * A group at one moment.
+ */
+typedef struct stickyrack_description {
+  /**
+   * Empty, PreparingRebalance, CompletingRebalance, Stable or Dead.
+   */
+  struct stickyrack_span state;
+  int32_t generation;
+  struct stickyrack_span protocol_type;
+  struct stickyrack_span protocol_name;
+  struct stickyrack_span leader;
+  /**
+   * Oldest first.
+   */
+  const struct stickyrack_member_description *members;
+  size_t member_count;
+} stickyrack_description;
+
+typedef void (*stickyrack_description_visitor)(void *context,
+                                               const struct stickyrack_description *group);
+
+/**
+ * Who caused the rebalance that leads to `generation`, and why.
+ */
+typedef struct stickyrack_rebalance_record {
+  int32_t generation;
+  struct stickyrack_span cause;
+  struct stickyrack_identity member;
+  struct stickyrack_span client_id;
+  struct stickyrack_span reason;
+  uint64_t started_ms;
+  /**
+   * STICKYRACK_NEVER while it runs, or if the next one cut it short.
+   */
+  uint64_t ended_ms;
+  /**
+   * The ids of the members that it waited for in vain.
+   */
+  const struct stickyrack_span *absent;
+  size_t absent_count;
+} stickyrack_rebalance_record;
+
+typedef void (*stickyrack_rebalance_visitor)(void *context,
+                                             const struct stickyrack_rebalance_record *record);
+
+/**
  * A member, as the leader's JoinGroup response lists it.
  */
 typedef struct stickyrack_member {
@@ -132,6 +323,32 @@ typedef struct stickyrack_topic {
    */
   const struct stickyrack_replicas *replicas;
 } stickyrack_topic;
+
+#define STICKYRACK_KAFKA_UNKNOWN_SERVER_ERROR -1
+
+#define STICKYRACK_KAFKA_NONE 0
+
+#define STICKYRACK_KAFKA_COORDINATOR_NOT_AVAILABLE 15
+
+#define STICKYRACK_KAFKA_ILLEGAL_GENERATION 22
+
+#define STICKYRACK_KAFKA_INCONSISTENT_GROUP_PROTOCOL 23
+
+#define STICKYRACK_KAFKA_UNKNOWN_MEMBER_ID 25
+
+#define STICKYRACK_KAFKA_INVALID_SESSION_TIMEOUT 26
+
+#define STICKYRACK_KAFKA_REBALANCE_IN_PROGRESS 27
+
+#define STICKYRACK_KAFKA_NON_EMPTY_GROUP 68
+
+#define STICKYRACK_KAFKA_GROUP_ID_NOT_FOUND 69
+
+#define STICKYRACK_KAFKA_MEMBER_ID_REQUIRED 79
+
+#define STICKYRACK_KAFKA_GROUP_MAX_SIZE_REACHED 81
+
+#define STICKYRACK_KAFKA_FENCED_INSTANCE_ID 82
 
 #ifdef __cplusplus
 extern "C" {
@@ -213,6 +430,139 @@ enum stickyrack_status stickyrack_read_assignment(const uint8_t *assignment,
  * Frees a buffer's memory and resets it to `{0}`. NULL, or a second call, does nothing.
  */
 void stickyrack_buffer_free(struct stickyrack_buffer *buffer);
+
+/**
+ * Makes an empty group. `settings` has Kafka's own keys, such as `group.max.size`.
+ */
+enum stickyrack_status stickyrack_coordinator_new(const struct stickyrack_option *settings,
+                                                  size_t setting_count,
+                                                  struct stickyrack_coordinator *coordinator,
+                                                  struct stickyrack_buffer *error);
+
+/**
+ * Makes a group that goes on exactly where a snapshot was taken. A damaged snapshot is
+ * STICKYRACK_INVALID_INPUT.
+ */
+enum stickyrack_status stickyrack_coordinator_restore(const uint8_t *snapshot,
+                                                      size_t snapshot_len,
+                                                      struct stickyrack_coordinator *coordinator,
+                                                      struct stickyrack_buffer *error);
+
+/**
+ * Frees a coordinator. A second call does nothing.
+ */
+void stickyrack_coordinator_free(struct stickyrack_coordinator coordinator);
+
+/**
+ * JoinGroup, answered through `stickyrack_coordinator_poll_replies` under `token`.
+ */
+enum stickyrack_status stickyrack_coordinator_handle_join(struct stickyrack_coordinator coordinator,
+                                                          uint64_t now_ms,
+                                                          uint64_t token,
+                                                          const struct stickyrack_join_request *request,
+                                                          struct stickyrack_buffer *error);
+
+/**
+ * SyncGroup, answered through `stickyrack_coordinator_poll_replies` under `token`.
+ */
+enum stickyrack_status stickyrack_coordinator_handle_sync(struct stickyrack_coordinator coordinator,
+                                                          uint64_t now_ms,
+                                                          uint64_t token,
+                                                          const struct stickyrack_sync_request *request,
+                                                          struct stickyrack_buffer *error);
+
+/**
+ * Heartbeat. It allocates nothing, unless a deadline has passed and the group changes.
+ */
+enum stickyrack_status stickyrack_coordinator_handle_heartbeat(struct stickyrack_coordinator coordinator,
+                                                               uint64_t now_ms,
+                                                               struct stickyrack_identity member,
+                                                               int32_t generation,
+                                                               stickyrack_kafka_error *answer,
+                                                               struct stickyrack_buffer *error);
+
+/**
+ * Whether an OffsetCommit, or with `transactional` a TxnOffsetCommit, may be stored.
+ */
+enum stickyrack_status stickyrack_coordinator_handle_commit(struct stickyrack_coordinator coordinator,
+                                                            uint64_t now_ms,
+                                                            struct stickyrack_identity member,
+                                                            int32_t generation,
+                                                            bool transactional,
+                                                            stickyrack_kafka_error *answer,
+                                                            struct stickyrack_buffer *error);
+
+/**
+ * LeaveGroup. `answers` gets a code for each member. An empty member id goes by instance id.
+ */
+enum stickyrack_status stickyrack_coordinator_handle_leave(struct stickyrack_coordinator coordinator,
+                                                           uint64_t now_ms,
+                                                           const struct stickyrack_identity *members,
+                                                           size_t member_count,
+                                                           struct stickyrack_span reason,
+                                                           stickyrack_kafka_error *answers,
+                                                           struct stickyrack_buffer *error);
+
+/**
+ * DeleteGroups: an empty group becomes dead.
+ */
+enum stickyrack_status stickyrack_coordinator_handle_delete(struct stickyrack_coordinator coordinator,
+                                                            uint64_t now_ms,
+                                                            stickyrack_kafka_error *answer,
+                                                            struct stickyrack_buffer *error);
+
+/**
+ * Acts on every deadline up to `now_ms`. Every request does this first.
+ */
+enum stickyrack_status stickyrack_coordinator_handle_timeout(struct stickyrack_coordinator coordinator,
+                                                             uint64_t now_ms,
+                                                             struct stickyrack_buffer *error);
+
+/**
+ * Takes over after a restore: deadlines start again, and waiting tokens are forgotten.
+ */
+enum stickyrack_status stickyrack_coordinator_handle_failover(struct stickyrack_coordinator coordinator,
+                                                              uint64_t now_ms,
+                                                              struct stickyrack_buffer *error);
+
+/**
+ * Takes the answers that are ready, and visits them in order. Call it after every request.
+ */
+enum stickyrack_status stickyrack_coordinator_poll_replies(struct stickyrack_coordinator coordinator,
+                                                           stickyrack_join_visitor visit_join,
+                                                           stickyrack_sync_visitor visit_sync,
+                                                           void *context,
+                                                           struct stickyrack_buffer *error);
+
+/**
+ * When to call `stickyrack_coordinator_handle_timeout`, or STICKYRACK_NEVER.
+ */
+enum stickyrack_status stickyrack_coordinator_poll_timeout(struct stickyrack_coordinator coordinator,
+                                                           uint64_t *at_ms,
+                                                           struct stickyrack_buffer *error);
+
+/**
+ * Visits a description of the group, once.
+ */
+enum stickyrack_status stickyrack_coordinator_describe(struct stickyrack_coordinator coordinator,
+                                                       stickyrack_description_visitor visit,
+                                                       void *context,
+                                                       struct stickyrack_buffer *error);
+
+/**
+ * Visits the latest 64 rebalances, oldest first.
+ */
+enum stickyrack_status stickyrack_coordinator_rebalances(struct stickyrack_coordinator coordinator,
+                                                         stickyrack_rebalance_visitor visit,
+                                                         void *context,
+                                                         struct stickyrack_buffer *error);
+
+/**
+ * Writes the whole state, which any language and any later release can restore.
+ */
+enum stickyrack_status stickyrack_coordinator_snapshot(struct stickyrack_coordinator coordinator,
+                                                       struct stickyrack_buffer *snapshot,
+                                                       struct stickyrack_buffer *error);
 
 /**
  * Calls `visit` once for each topic that any member subscribes to, in order. The leader needs

@@ -15,6 +15,14 @@ pub struct stickyrack_option {
 }
 
 pub(crate) unsafe fn read_options(options: *const stickyrack_option, count: usize) -> Result<Options, Error> {
+    // SAFETY: the header's conventions.
+    Options::parse(unsafe { read_pairs(options, count) }?)
+}
+
+pub(crate) unsafe fn read_pairs<'a>(
+    options: *const stickyrack_option,
+    count: usize,
+) -> Result<Vec<(&'a str, &'a str)>, Error> {
     let mut pairs = Vec::new();
     // SAFETY: the header's conventions.
     unsafe {
@@ -25,7 +33,7 @@ pub(crate) unsafe fn read_options(options: *const stickyrack_option, count: usiz
             ));
         }
     }
-    Options::parse(pairs)
+    Ok(pairs)
 }
 
 /// The library's version, such as "0.1.0". The string is static.

@@ -13,6 +13,7 @@
 mod assign;
 mod assignor;
 mod buffer;
+mod coordinator;
 mod handles;
 mod input;
 mod leader;
@@ -21,5 +22,6 @@ mod status;
 pub use assign::*;
 pub use assignor::*;
 pub use buffer::*;
+pub use coordinator::*;
 pub use leader::*;
 pub use status::*;

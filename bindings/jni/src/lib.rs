@@ -2,6 +2,7 @@
 
 mod assignor;
 mod boundary;
+mod coordinator;
 mod flat;
 mod handle;
 

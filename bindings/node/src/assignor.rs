@@ -27,7 +27,7 @@ pub struct Counter {
 
 /// Copies into memory that V8 owns. A buffer lent from Rust is freed only when the event loop
 /// turns, so a synchronous loop would pile them up.
-fn to_buffer<'env>(env: &'env Env, bytes: &[u8]) -> stickyrack_core::Result<BufferSlice<'env>> {
+pub(crate) fn to_buffer<'env>(env: &'env Env, bytes: &[u8]) -> stickyrack_core::Result<BufferSlice<'env>> {
     BufferSlice::copy_from(env, bytes).map_err(|error| Error::new(ErrorKind::Internal, &error.reason))
 }
 

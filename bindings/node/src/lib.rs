@@ -2,6 +2,7 @@
 //! turns the errors thrown here into `StickyrackError`.
 
 pub mod assignor;
+pub mod coordinator;
 
 use napi::bindgen_prelude::Uint8ArraySlice;
 use napi_derive::napi;

@@ -84,7 +84,7 @@ public final class NativeAssignor extends NativeHandle {
     return new String(nativeAssignJson(flat.ints(), flat.bytes(), text), UTF_8);
   }
 
-  private static FlatBuffer flatten(Map<String, String> options) {
+  static FlatBuffer flatten(Map<String, String> options) {
     FlatBuffer flat = new FlatBuffer();
     flat.put(present(options, "options").size());
     for (Map.Entry<?, ?> option : options.entrySet()) {
