@@ -20,7 +20,8 @@ fn exercise(mut group: Coordinator) {
     let description = group.describe();
     let protocol_type = description.protocol_type.as_deref().unwrap_or("consumer");
     let name = description.protocol_name.as_deref().unwrap_or("range");
-    let join = JoinRequest { protocol_type, protocols: &[Protocol { name, metadata: b"" }], ..Default::default() };
+    let join =
+        JoinRequest { protocol_type, protocols: &[Protocol { name, metadata: b"" }], ..Default::default() };
     for (token, member) in (0..).zip(&description.members) {
         let now_ms = token * 2_000;
         let member = Identity { member_id: &member.member_id, instance_id: member.instance_id.as_deref() };
