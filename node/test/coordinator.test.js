@@ -35,7 +35,13 @@ test('every field crosses', () => {
   const token = Number.MAX_SAFE_INTEGER
   const client = { instanceId: 'pöd', clientId: 'app', clientHost: '/::1' }
   const timeouts = { sessionTimeoutMs: 7_000, rebalanceTimeoutMs: 9_000 }
-  group.handleJoin(10, token, { ...client, ...timeouts, protocols, protocolType: 'connect', reason: 'new' })
+  group.handleJoin(10, token, {
+    ...client,
+    ...timeouts,
+    protocols,
+    protocolType: 'connect',
+    reason: 'new',
+  })
   group.handleTimeout(15)
   const memberId = group.describe().leader
   const chosen = { protocolType: 'connect', protocolName: 'range' }
@@ -52,7 +58,11 @@ test('every field crosses', () => {
   const assignment = Buffer.from([254])
   group.handleSync(20, 1, { ...sender, protocolName: 'other' })
   group.handleSync(20, 2, { ...sender, ...chosen, assignments: [{ memberId, assignment }] })
-  const refusal = { error: ErrorCode.INCONSISTENT_GROUP_PROTOCOL, protocolType: null, protocolName: null }
+  const refusal = {
+    error: ErrorCode.INCONSISTENT_GROUP_PROTOCOL,
+    protocolType: null,
+    protocolName: null,
+  }
   assert.deepEqual(group.pollReplies(), [
     { type: 'sync', token: 1, ...refusal, assignment: Buffer.alloc(0) },
     { type: 'sync', token: 2, error: 0, ...chosen, assignment },
@@ -60,7 +70,9 @@ test('every field crosses', () => {
   const member = { memberId, ...client, metadata, assignment, awaited: false }
   assert.deepEqual(group.describe(), { state: 'Stable', ...led, members: [member] })
   const blame = { cause: 'joined', memberId, instanceId: 'pöd', clientId: 'app', reason: 'new' }
-  assert.deepEqual(group.rebalances(), [{ generation: 1, ...blame, startedMs: 10, endedMs: 20, absent: [] }])
+  assert.deepEqual(group.rebalances(), [
+    { generation: 1, ...blame, startedMs: 10, endedMs: 20, absent: [] },
+  ])
 
   assert.equal(group.handleDelete(30), ErrorCode.NON_EMPTY_GROUP)
   const codes = group.handleLeave(30, [{ memberId: 'nobody' }, { instanceId: 'pöd' }], 'bye')
@@ -88,13 +100,23 @@ test('the stored snapshot opens and a damaged one does not', () => {
   const { absent, endedMs } = group.rebalances().at(-1)
   assert.deepEqual([absent, endedMs], [awaited.map((member) => member.memberId), null])
   for (const damaged of [SAMPLE.subarray(0, -1), new Uint8Array(0), 'text']) {
-    assert.throws(() => Coordinator.restore(damaged), { code: 'invalid_input', message: /snapshot/ })
+    assert.throws(() => Coordinator.restore(damaged), {
+      code: 'invalid_input',
+      message: /snapshot/,
+    })
   }
 })
 
 test('a bad setting is named', () => {
-  for (const [key, value] of [['group.size', 1], ['group.max.size', 1.5], ['seed', -1]]) {
-    assert.throws(() => new Coordinator({ [key]: value }), { code: 'invalid_option', message: new RegExp(key) })
+  for (const [key, value] of [
+    ['group.size', 1],
+    ['group.max.size', 1.5],
+    ['seed', -1],
+  ]) {
+    assert.throws(() => new Coordinator({ [key]: value }), {
+      code: 'invalid_option',
+      message: new RegExp(key),
+    })
   }
 })
 
@@ -141,7 +163,10 @@ test('another thread cannot reach a coordinator, and runs its own from a snapsho
     own.handleTimeout(1e6)
     parentPort.postMessage([refusal, own.describe().state])`
   const path = require.resolve('stickyrack/coordinator')
-  const worker = new Worker(code, { eval: true, workerData: { path, sent: group, snapshot: group.snapshot() } })
+  const worker = new Worker(code, {
+    eval: true,
+    workerData: { path, sent: group, snapshot: group.snapshot() },
+  })
   const [[seen]] = await Promise.all([once(worker, 'message'), once(worker, 'exit')])
   assert.deepEqual(seen, ['StickyrackError', 'Empty'])
   assert.equal(group.handleHeartbeat(3_000, { memberId, generation: 1 }), ErrorCode.NONE)

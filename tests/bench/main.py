@@ -90,7 +90,7 @@ def run_comparisons(arguments: argparse.Namespace, sides: list[str]) -> list[dic
 
 
 def run_studies() -> report.Tables:
-    tables = {}
+    tables: report.Tables = {}
     for study, command in STUDIES.items():
         print(study, file=sys.stderr)
         printed = json.loads(subprocess.check_output(command))

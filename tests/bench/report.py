@@ -89,7 +89,8 @@ def markdown(table: list[Row]) -> str:
 
 def _machine() -> list[Row]:
     def version(*command: str) -> str:
-        return re.findall(r"\d+(?:\.\d+)+", subprocess.check_output(command, text=True))[0]
+        printed = subprocess.check_output(command, text=True)
+        return str(re.findall(r"\d+(?:\.\d+)+", printed)[0])
 
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return [

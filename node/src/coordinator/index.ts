@@ -1,10 +1,34 @@
 import { bytes, integer, list, record, refuse, text } from '../checks.js'
 import { addon, call } from '../native.js'
 import { checkOptionsObject } from '../options.js'
-import type { CommitRequest, Description, ErrorCode, HeartbeatRequest, JoinReply, JoinRequest, RebalanceRecord, Sender, Settings, SyncReply, SyncRequest } from './messages.js'
+import type {
+  CommitRequest,
+  Description,
+  ErrorCode,
+  HeartbeatRequest,
+  JoinReply,
+  JoinRequest,
+  RebalanceRecord,
+  Sender,
+  Settings,
+  SyncReply,
+  SyncRequest,
+} from './messages.js'
 import { int32, natural, optional, type RawCoordinator, sender } from './raw.js'
 
-export type { CommitRequest, Description, HeartbeatRequest, JoinReply, JoinRequest, MemberDescription, RebalanceRecord, Sender, Settings, SyncReply, SyncRequest } from './messages.js'
+export type {
+  CommitRequest,
+  Description,
+  HeartbeatRequest,
+  JoinReply,
+  JoinRequest,
+  MemberDescription,
+  RebalanceRecord,
+  Sender,
+  Settings,
+  SyncReply,
+  SyncRequest,
+} from './messages.js'
 export { ErrorCode } from './messages.js'
 
 function version(value: unknown, place: string): number {
@@ -45,11 +69,17 @@ export class Coordinator {
       reason: optional(text, request.reason, 'reason'),
     }
     const member = sender(request, 'request', ['protocols', ...Object.keys(fields)])
-    const protocols = list(request.protocols, 'protocols', (protocol, place): [string, Uint8Array] => {
-      const { name, metadata } = record(protocol, place, ['name', 'metadata'])
-      return [text(name, `${place}.name`), bytes(metadata, `${place}.metadata`)]
-    })
-    call(() => this.#raw.join(natural(nowMs, 'nowMs'), natural(token, 'token'), member, fields, protocols))
+    const protocols = list(
+      request.protocols,
+      'protocols',
+      (protocol, place): [string, Uint8Array] => {
+        const { name, metadata } = record(protocol, place, ['name', 'metadata'])
+        return [text(name, `${place}.name`), bytes(metadata, `${place}.metadata`)]
+      },
+    )
+    call(() =>
+      this.#raw.join(natural(nowMs, 'nowMs'), natural(token, 'token'), member, fields, protocols),
+    )
   }
 
   /** SyncGroup, answered through `pollReplies` under `token`. */
@@ -61,11 +91,17 @@ export class Coordinator {
       protocolName: optional(text, request.protocolName, 'protocolName'),
     }
     const member = sender(request, 'request', ['assignments', ...Object.keys(fields)])
-    const shares = list(request.assignments ?? [], 'assignments', (share, place): [string, Uint8Array] => {
-      const { memberId, assignment } = record(share, place, ['memberId', 'assignment'])
-      return [text(memberId, `${place}.memberId`), bytes(assignment, `${place}.assignment`)]
-    })
-    call(() => this.#raw.sync(natural(nowMs, 'nowMs'), natural(token, 'token'), member, fields, shares))
+    const shares = list(
+      request.assignments ?? [],
+      'assignments',
+      (share, place): [string, Uint8Array] => {
+        const { memberId, assignment } = record(share, place, ['memberId', 'assignment'])
+        return [text(memberId, `${place}.memberId`), bytes(assignment, `${place}.assignment`)]
+      },
+    )
+    call(() =>
+      this.#raw.sync(natural(nowMs, 'nowMs'), natural(token, 'token'), member, fields, shares),
+    )
   }
 
   handleHeartbeat(nowMs: number, request: HeartbeatRequest): ErrorCode {
@@ -86,7 +122,9 @@ export class Coordinator {
   /** LeaveGroup, with a code for each member. One without a member id goes by its instance id. */
   handleLeave(nowMs: number, members: readonly Sender[], reason?: string | null): ErrorCode[] {
     const leavers = list(members, 'members', sender)
-    return call(() => this.#raw.leave(natural(nowMs, 'nowMs'), leavers, optional(text, reason, 'reason')))
+    return call(() =>
+      this.#raw.leave(natural(nowMs, 'nowMs'), leavers, optional(text, reason, 'reason')),
+    )
   }
 
   /** DeleteGroups: an empty group becomes dead. */

@@ -1,6 +1,13 @@
 // The addon's coordinator, and the checks that make arguments fit for it.
 import { integer, MAX_INT32, record, text } from '../checks.js'
-import type { Description, ErrorCode, JoinReply, RebalanceRecord, Sender, SyncReply } from './messages.js'
+import type {
+  Description,
+  ErrorCode,
+  JoinReply,
+  RebalanceRecord,
+  Sender,
+  SyncReply,
+} from './messages.js'
 
 type Fields = Record<string, string | number | undefined>
 type NamedBytes = [string, Uint8Array][]
@@ -42,7 +49,11 @@ export function optional<T>(
 
 /** Checks that `request` has only a sender's keys and `otherKeys`, and returns the sender. */
 export function sender(request: Sender, place: string, otherKeys: readonly string[] = []): Fields {
-  const { memberId = '', instanceId } = record(request, place, ['memberId', 'instanceId', ...otherKeys])
+  const { memberId = '', instanceId } = record(request, place, [
+    'memberId',
+    'instanceId',
+    ...otherKeys,
+  ])
   return {
     memberId: text(memberId, `${place}.memberId`),
     instanceId: optional(text, instanceId, `${place}.instanceId`),

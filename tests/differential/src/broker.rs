@@ -20,10 +20,12 @@ use crate::request::{Answer, Join, Member, Request, Sender, Sync};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
+type Decoder = Box<dyn FnOnce(&[u8]) -> Result<Answer>>;
+
 /// A request on its way, and how to read its response.
 struct Call {
     connection: TcpStream,
-    decode: Box<dyn FnOnce(&[u8]) -> Result<Answer>>,
+    decode: Decoder,
 }
 
 pub struct Broker {

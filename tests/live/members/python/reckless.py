@@ -6,9 +6,8 @@ at once, whoever still holds them.
 
 import os
 
-from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
-
 import aiokafka_member
+from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from main import main
 
 
