@@ -5,6 +5,7 @@
 //! A flow that keeps it and leaves no node with an excess is optimal, whatever it started from. So
 //! callers start from what is owned, and the work follows the change.
 
+mod components;
 mod dealer;
 mod search;
 
@@ -111,8 +112,9 @@ pub(crate) struct Network {
     rank: Vec<u32>,
     frontier: BinaryHeap<Reverse<(i64, u32)>>,
     path: Vec<(u32, Edge)>,
-    /// Edges looked at, which is what a budget counts.
+    /// The work done, in edges looked at, which is what a budget counts.
     steps: u64,
+    rounds: u32,
 }
 footprint!(Network: nodes, arcs, edges, surpluses, deficits, settled, rank, frontier, path);
 
@@ -125,7 +127,7 @@ impl Network {
         self.settled.clear();
         self.rank.clear();
         self.frontier.clear();
-        self.steps = 0;
+        (self.steps, self.rounds) = (0, 0);
     }
 
     /// `price` is a guess, but must leave no unbounded arc of flat cost cheaper than its gap.
@@ -229,6 +231,10 @@ impl Network {
         }
         self.surpluses.clear();
         self.deficits.clear();
+        // Room for the worst case, so that a smaller network never allocates.
+        for list in [&mut self.surpluses, &mut self.deficits, &mut self.settled] {
+            list.reserve(self.nodes.len() - list.len());
+        }
         for (node, Node { excess, .. }) in (0..).zip(&self.nodes) {
             match excess {
                 1.. => self.surpluses.push(node),

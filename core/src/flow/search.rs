@@ -8,6 +8,11 @@ use std::cmp::Reverse;
 use super::{Edge, Network, Node};
 use crate::buffers::NONE;
 
+/// Settling a node of a large network misses the cache, and takes about as long as this many edges.
+const STEPS_TO_SETTLE: u64 = 12;
+/// Most networks are solved within this many rounds.
+const QUICK_ROUNDS: u32 = 4;
+
 impl Network {
     /// Gives the greatest change of price, or `None` if no surplus can reach a deficit.
     pub(super) fn round(&mut self) -> Option<i64> {
@@ -15,11 +20,14 @@ impl Network {
             return None;
         }
         // A search gives every target a tight path, so the more numerous side makes the targets.
-        let distance = if self.deficits.len() <= self.surpluses.len() {
-            self.run::<true>()
-        } else {
-            self.run::<false>()
+        // But it leads each only to its nearest source, and along a chain that is the same one for
+        // all. So in a slow network the sides take turns.
+        self.rounds += 1;
+        let is_upstream = match self.rounds {
+            ..=QUICK_ROUNDS => self.deficits.len() <= self.surpluses.len(),
+            round => round % 2 == 0,
         };
+        let distance = if is_upstream { self.run::<true>() } else { self.run::<false>() };
         let nodes = &self.nodes;
         self.surpluses.retain(|&node| nodes[node as usize].excess > 0);
         self.deficits.retain(|&node| nodes[node as usize].excess < 0);
@@ -46,6 +54,7 @@ impl Network {
     fn run<const UPSTREAM: bool>(&mut self) -> Option<i64> {
         let targets = if UPSTREAM { self.surpluses.len() } else { self.deficits.len() };
         let (found, furthest) = self.search::<UPSTREAM>(targets);
+        self.steps += STEPS_TO_SETTLE * self.settled.len() as u64;
         if found == 0 {
             return None;
         }

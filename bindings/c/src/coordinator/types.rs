@@ -38,6 +38,8 @@ pub struct stickyrack_span {
 }
 
 impl stickyrack_span {
+    // Inlined into `nullable`, its test also runs on an absent text's length, which valgrind reports.
+    #[inline(never)]
     pub(super) fn of(content: &(impl AsRef<[u8]> + ?Sized)) -> Self {
         let bytes = content.as_ref();
         // Rust's pointer to nothing is not one that C may pass on.

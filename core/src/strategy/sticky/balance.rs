@@ -2,7 +2,8 @@
 //!
 //! A member's k-th partition costs (2k - 1) / weight. Were subscriptions no obstacle, everyone would
 //! fill up to one common level. A maximum flow either reaches those loads, or finds a cut that no
-//! optimal assignment crosses, and each side is solved alone. The final parts are *basins*.
+//! optimal assignment crosses, and each side is solved alone. A part whose loads are reached falls
+//! into *basins*, between which no assignment with those loads can pass a partition.
 
 use std::ops::Range;
 
@@ -22,17 +23,18 @@ pub(super) struct Balance {
     takers: Rows<u32>,
     /// Set when everything is in one basin, and then `takers` is not filled.
     is_one_basin: bool,
-    /// Each part that is or may become a basin is a run of these.
+    /// Each part is a run of these.
     parties: Vec<u32>,
-    /// For each party, where its run starts.
+    /// For each party, a place in its run: the first, until the run falls into basins.
     basin_of: Vec<u32>,
     node_of: Vec<u32>,
+    labels: Vec<u32>,
     unsolved: Vec<Range<usize>>,
     cohort_members: Rows<u32>,
     audience_sizes: Vec<i32>,
     weights: Vec<u64>,
 }
-footprint!(Balance: loads, takers, parties, basin_of, node_of, unsolved, cohort_members, audience_sizes, weights);
+footprint!(Balance: loads, takers, parties, basin_of, node_of, labels, unsolved, cohort_members, audience_sizes, weights);
 
 /// How many partitions cost at most `level`.
 #[inline]
@@ -84,7 +86,6 @@ impl Balance {
         self.parties.extend(0..parties as u32);
         refill(&mut self.basin_of, parties, 0);
         refill(&mut self.node_of, parties, 0);
-        self.is_one_basin = true;
         self.unsolved.clear();
         self.unsolved.push(0..parties);
         while let Some(run) = self.unsolved.pop() {
@@ -93,6 +94,7 @@ impl Balance {
             }
         }
 
+        self.is_one_basin = self.basin_of.iter().all(|&basin| basin == self.basin_of[0]);
         let mut takers = std::mem::take(&mut self.takers);
         takers.clear();
         for audience in (0..audiences.len() as u32).filter(|_| !self.is_one_basin) {
@@ -121,7 +123,8 @@ impl Balance {
         }
         self.weights.clear();
         self.weights.extend(members().map(|member| u64::from(problem.weights[member])));
-        let (low, high) = levels(&self.weights, audiences.iter().map(|&party| size_of(party) as u64).sum());
+        let total: i32 = audiences.iter().map(|&party| size_of(party)).sum();
+        let (low, high) = levels(&self.weights, total as u64);
         for (member, &weight) in members().zip(&self.weights) {
             self.loads[member] = Load { min: load_at(low, weight) as i32, max: load_at(high, weight) as i32 };
         }
@@ -137,8 +140,10 @@ impl Balance {
             let supply = if party < first_audience { -sum(party, |load| load.min) } else { size_of(party) };
             self.node_of[party as usize] = network.add_node(supply, 0);
         }
+        let sink = network.add_node(0, 0);
         for &cohort in cohorts {
             let head = self.node_of[cohort as usize];
+            network.add_arc(head, sink, sum(cohort, |load| load.max - load.min), 0, 0);
             for &audience in &problem.audiences.cohort_audiences[cohort] {
                 let party = (first_audience + audience) as usize;
                 if self.basin_of[party] as usize == run.start {
@@ -157,11 +162,18 @@ impl Balance {
         if network.reach_upstream_of_deficits() {
             return true;
         }
-        for &cohort in cohorts {
-            network.add_supply(self.node_of[cohort as usize], sum(cohort, |load| load.min - load.max));
-        }
+        let least: i32 = cohorts.iter().map(|&cohort| sum(cohort, |load| load.min)).sum();
+        network.add_supply(sink, least - total);
         network.maximise();
-        network.reach_downstream_of_surpluses()
+        if network.reach_downstream_of_surpluses() {
+            return true;
+        }
+        // The sink is the last node, so a party's label is a party, and stays within the run.
+        network.label_components(&mut self.labels);
+        for (&party, &label) in parties.iter().zip(&self.labels) {
+            self.basin_of[party as usize] = run.start as u32 + label;
+        }
+        false
     }
 
     fn split(&mut self, run: Range<usize>, network: &Network) {
@@ -172,6 +184,5 @@ impl Balance {
         assert!(run.start < middle && middle < run.end, "a cut has two sides");
         self.parties[middle..run.end].iter().for_each(|&party| self.basin_of[party as usize] = middle as u32);
         self.unsolved.extend([run.start..middle, middle..run.end]);
-        self.is_one_basin = false;
     }
 }

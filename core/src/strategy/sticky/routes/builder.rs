@@ -49,6 +49,7 @@ impl Scratch {
         self.pools.clear();
         self.holders.clear();
         self.paired.clear();
+        self.paired.reserve(problem.member_count());
         self.teams.clear();
         refill(&mut self.pool_of_site, problem.sites.len(), NONE);
         refill(&mut self.pairs, problem.member_count(), NO_PAIR);

@@ -85,6 +85,8 @@ impl Routes {
         map.entries.clear();
         map.junctions.clear();
         map.pairs.clear();
+        // A large group may need no pair nodes where a smaller one does.
+        map.pairs.reserve(lanes.cells.len());
         scratch.reset(problem);
         let mut audience = NONE;
         for (number, lane) in lanes.lanes.iter().enumerate() {
