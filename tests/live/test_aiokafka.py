@@ -49,3 +49,13 @@ def test_a_listeners_error_is_logged_and_the_handover_goes_on(group, caplog):
         app.poll_until(lambda: peer.held)
         assert app.held.isdisjoint(peer.held)
         assert "the rebalance listener failed in on_partitions_revoked" in caplog.text
+
+
+def test_a_static_member_stops_with_fetches_in_flight(group):
+    """With no LeaveGroup to wait for, the fetcher is closed while it still drops those fetches."""
+    topic = group.create_topic(6)
+    group.produce(interval_ms=300)
+    for _ in range(3):
+        with Aiokafka(group, group_instance_id="pod-0", fetch_max_wait_ms=1000) as app:
+            consume(app, topic, partitions=6)
+        assert [name for name, _ in app.calls] == ["assigned", "revoked"]

@@ -15,7 +15,8 @@ MEMBER_RACKS = ("az-a", "az-a", "az-b", "az-b", "az-b")
 # locality: (the brokers' settings, each partition's nodes, the fewest remote partitions possible)
 CLUSTERS = {
     # Every leader is in az-c, so each member has to fetch from a follower to stay in its rack.
-    "replica": ({}, [[3, 1]] * 6 + [[3, 2]] * 7 + [[3]] * 2, 2),
+    # The members in az-a have room for six of its eight partitions.
+    "replica": ({}, [[3, 1]] * 8 + [[3, 2]] * 7, 2),
     "leader": ({"replica.selector.class": None}, [[1, 2, 3], [2, 3, 1], [3, 1, 2]] * 5, 5),
 }
 

@@ -11,7 +11,8 @@ from aiokafka.coordinator.protocol import ConsumerProtocol
 from aiokafka.structs import TopicPartition
 
 from .._standing import fenced_message, log_joined
-from .membership import MembershipCoordinator, RetryJoinError, stop_task
+from .membership import MembershipCoordinator, RetryJoinError
+from .tasks import stop_task
 
 log = logging.getLogger("stickyrack")
 

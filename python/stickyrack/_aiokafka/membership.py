@@ -26,12 +26,6 @@ class RetryJoinError(Exception):
     """This attempt failed, and another may succeed."""
 
 
-async def stop_task(task: "asyncio.Task[None] | None") -> None:
-    """Unlike awaiting it, this also suits a task that was cancelled before it began."""
-    if task is not None and task.cancel():
-        await asyncio.wait([task])
-
-
 class MembershipCoordinator(GroupCoordinator):
     _subscription: CooperativeState
     generation: int

@@ -15,6 +15,7 @@ from aiokafka.consumer.subscription_state import (
 from aiokafka.structs import TopicPartition
 
 from .._standing import Standing
+from .tasks import stop_task
 
 
 class _HaltedPartition(TopicPartitionState):
@@ -133,6 +134,14 @@ class TrackingFetcher(Fetcher):
     """Notes which partitions the application is busy with."""
 
     _subscriptions: CooperativeState
+
+    async def close(self) -> None:
+        # The last revocation has just made the fetch task drop its requests. While it does, it
+        # swallows the client's one cancellation, and `stop` would wait for ever.
+        await stop_task(self._fetch_task)
+        while self._pending_tasks:
+            await stop_task(self._pending_tasks.pop())
+        await super().close()
 
     async def next_record(self, partitions: Collection[TopicPartition]) -> Any:
         self._subscriptions.come_back(partitions)

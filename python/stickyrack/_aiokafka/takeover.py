@@ -23,7 +23,7 @@ _CLASSES = {
         commit_offsets(assignment,offsets) ensure_active_group(subscription,prev_assignment)
         reset_generation() start_commit_offsets_refresh_task(assignment)
     """,
-    Fetcher: "fetched_records(partitions,timeout,max_records) next_record(partitions)",
+    Fetcher: "close() fetched_records(partitions,timeout,max_records) next_record(partitions)",
     Subscription: "assignment active _unsubscribe()",
     Assignment: "_unassign() state_value(tp) tps",
     TopicPartitionState: "pause() paused resume_fut",

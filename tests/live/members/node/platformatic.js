@@ -22,7 +22,6 @@ function classicOptions() {
   for (const name of names) check(name in versions, name)
   return {
     protocols: names.map((name) => ({ name, version: versions[name] })),
-    sessionTimeout: args.session_ms,
     heartbeatInterval: args.heartbeat_ms,
   }
 }
@@ -33,8 +32,9 @@ const consumer = new Consumer({
   groupId: args.group,
   groupInstanceId: args.instance_id,
   clientRack: args.rack,
-  rebalanceTimeout: Math.max(args.rebalance_ms, isAttached ? 0 : args.session_ms),
-  sessionTimeout: Math.min(args.rebalance_ms, args.session_ms),
+  // The library refuses a session that is longer than the rebalance timeout.
+  rebalanceTimeout: Math.max(args.rebalance_ms, args.session_ms),
+  sessionTimeout: args.session_ms,
   metadataMaxAge: args.metadata_ms,
   maxWaitTime: args.fetch_wait_ms,
   retries: 10,

@@ -1,6 +1,7 @@
 package io.stickyrack.coordinator;
 
 import static io.stickyrack.internal.Arguments.present;
+
 import io.stickyrack.StickyrackException;
 import io.stickyrack.internal.FlatBuffer;
 import io.stickyrack.internal.NativeCoordinator;
@@ -12,8 +13,8 @@ import java.util.OptionalLong;
 import java.util.function.Function;
 
 /**
- * Kafka's classic group protocol for one group, as a state machine with no I/O and no clock.
- * {@code nowMs} is milliseconds, never negative, on any one clock.
+ * Kafka's classic group protocol for one group, as a state machine with no I/O and no clock. {@code
+ * nowMs} is milliseconds, never negative, on any one clock.
  *
  * <p>It is safe to call from several threads. Every failure is a {@link StickyrackException}.
  */
@@ -46,19 +47,30 @@ public final class Coordinator implements AutoCloseable {
 
   /** Answers a Heartbeat. */
   public ErrorCode handleHeartbeat(long nowMs, Identity member, int generation) {
-    return core.call(Call.HEARTBEAT, nowMs, 0, flat -> {
+    return core.call(
+        Call.HEARTBEAT,
+        nowMs,
+        0,
+        flat -> {
           present(member, "member").write(flat);
           flat.put(generation);
-        }, ErrorCode::read);
+        },
+        ErrorCode::read);
   }
 
   /** Says whether an OffsetCommit, or if {@code transactional} a TxnOffsetCommit, may be stored. */
-  public ErrorCode handleCommit(long nowMs, Identity member, int generation, boolean transactional) {
-    return core.call(Call.COMMIT, nowMs, 0, flat -> {
+  public ErrorCode handleCommit(
+      long nowMs, Identity member, int generation, boolean transactional) {
+    return core.call(
+        Call.COMMIT,
+        nowMs,
+        0,
+        flat -> {
           present(member, "member").write(flat);
           flat.put(generation);
           flat.put(transactional ? 1 : 0);
-        }, ErrorCode::read);
+        },
+        ErrorCode::read);
   }
 
   /**
@@ -67,11 +79,16 @@ public final class Coordinator implements AutoCloseable {
    */
   public List<ErrorCode> handleLeave(long nowMs, List<Identity> members, String reason) {
     List<Identity> leavers = new ArrayList<>(present(members, "members"));
-    return core.call(Call.LEAVE, nowMs, 0, flat -> {
+    return core.call(
+        Call.LEAVE,
+        nowMs,
+        0,
+        flat -> {
           flat.put(leavers.size());
           leavers.forEach(member -> present(member, "a member").write(flat));
           flat.putText(reason);
-        }, flat -> Fields.list(flat, ErrorCode::read));
+        },
+        flat -> Fields.list(flat, ErrorCode::read));
   }
 
   /** Answers a DeleteGroups: an empty group becomes dead. */

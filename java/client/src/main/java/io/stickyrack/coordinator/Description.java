@@ -5,54 +5,54 @@ import java.util.List;
 
 /** A group at one moment. */
 public final class Description {
-/** A member at one moment. */
-public static final class Member {
-  private final Identity identity;
-  private final String clientId;
-  private final String clientHost;
-  private final byte[] metadata;
-  private final byte[] assignment;
-  private final boolean awaited;
+  /** A member at one moment. */
+  public static final class Member {
+    private final Identity identity;
+    private final String clientId;
+    private final String clientHost;
+    private final byte[] metadata;
+    private final byte[] assignment;
+    private final boolean awaited;
 
-  private Member(FlatBuffer flat) {
-    identity = Identity.read(flat);
-    clientId = flat.nextText();
-    clientHost = flat.nextText();
-    metadata = flat.nextBlob();
-    assignment = flat.nextBlob();
-    awaited = flat.next() != 0;
-  }
+    private Member(FlatBuffer flat) {
+      identity = Identity.read(flat);
+      clientId = flat.nextText();
+      clientHost = flat.nextText();
+      metadata = flat.nextBlob();
+      assignment = flat.nextBlob();
+      awaited = flat.next() != 0;
+    }
 
-  /** Returns the member's ids. */
-  public Identity identity() {
-    return identity;
-  }
+    /** Returns the member's ids. */
+    public Identity identity() {
+      return identity;
+    }
 
-  /** Returns its client id. */
-  public String clientId() {
-    return clientId;
-  }
+    /** Returns its client id. */
+    public String clientId() {
+      return clientId;
+    }
 
-  /** Returns its host. */
-  public String clientHost() {
-    return clientHost;
-  }
+    /** Returns its host. */
+    public String clientHost() {
+      return clientHost;
+    }
 
-  /** Returns its bytes for the group's protocol; empty unless the group is stable. */
-  public byte[] metadata() {
-    return metadata;
-  }
+    /** Returns its bytes for the group's protocol; empty unless the group is stable. */
+    public byte[] metadata() {
+      return metadata;
+    }
 
-  /** Returns the bytes that the leader gave it. */
-  public byte[] assignment() {
-    return assignment;
-  }
+    /** Returns the bytes that the leader gave it. */
+    public byte[] assignment() {
+      return assignment;
+    }
 
-  /** Returns whether the join phase is waiting for it. */
-  public boolean awaited() {
-    return awaited;
+    /** Returns whether the join phase is waiting for it. */
+    public boolean awaited() {
+      return awaited;
+    }
   }
-}
 
   private final String state;
   private final int generation;

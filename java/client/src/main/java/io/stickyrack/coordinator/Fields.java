@@ -1,6 +1,7 @@
 package io.stickyrack.coordinator;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+
 import io.stickyrack.internal.FlatBuffer;
 import java.util.ArrayList;
 import java.util.Collections;

@@ -5,26 +5,26 @@ import java.util.List;
 
 /** The answer to JoinGroup. */
 public final class JoinReply extends Reply {
-/** A member as its leader sees it. */
-public static final class Member {
-  private final Identity identity;
-  private final byte[] metadata;
+  /** A member as its leader sees it. */
+  public static final class Member {
+    private final Identity identity;
+    private final byte[] metadata;
 
-  private Member(FlatBuffer flat) {
-    identity = Identity.read(flat);
-    metadata = flat.nextBlob();
-  }
+    private Member(FlatBuffer flat) {
+      identity = Identity.read(flat);
+      metadata = flat.nextBlob();
+    }
 
-  /** Returns the member's ids. */
-  public Identity identity() {
-    return identity;
-  }
+    /** Returns the member's ids. */
+    public Identity identity() {
+      return identity;
+    }
 
-  /** Returns its bytes for the group's protocol. */
-  public byte[] metadata() {
-    return metadata;
+    /** Returns its bytes for the group's protocol. */
+    public byte[] metadata() {
+      return metadata;
+    }
   }
-}
 
   private final int generation;
   private final String leader;

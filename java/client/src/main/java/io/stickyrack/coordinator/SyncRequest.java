@@ -1,6 +1,7 @@
 package io.stickyrack.coordinator;
 
 import static io.stickyrack.internal.Arguments.present;
+
 import io.stickyrack.internal.FlatBuffer;
 import java.util.LinkedHashMap;
 import java.util.Map;

@@ -12,7 +12,19 @@ import java.util.function.Function;
 public final class NativeCoordinator extends NativeHandle {
   /** The native side knows these by their ordinals. */
   public enum Call {
-    JOIN, SYNC, HEARTBEAT, COMMIT, LEAVE, DELETE, TIMEOUT, FAILOVER, POLL_REPLIES, POLL_TIMEOUT, DESCRIBE, REBALANCES, SNAPSHOT
+    JOIN,
+    SYNC,
+    HEARTBEAT,
+    COMMIT,
+    LEAVE,
+    DELETE,
+    TIMEOUT,
+    FAILOVER,
+    POLL_REPLIES,
+    POLL_TIMEOUT,
+    DESCRIBE,
+    REBALANCES,
+    SNAPSHOT
   }
 
   private final FlatBuffer flat = new FlatBuffer();

@@ -55,7 +55,8 @@ class CoordinatorTest {
   void theExamplePrintsWhatItDoesInEveryLanguage() throws IOException {
     String java = Path.of(System.getProperty("java.home"), "bin", "java").toString();
     String source = ROOT.resolve("examples/java/CoordinatorExample.java").toString();
-    Process run = new ProcessBuilder(java, "-cp", System.getProperty("java.class.path"), source).start();
+    Process run =
+        new ProcessBuilder(java, "-cp", System.getProperty("java.class.path"), source).start();
     String printed = new String(run.getInputStream().readAllBytes(), UTF_8);
     String errors = new String(run.getErrorStream().readAllBytes(), UTF_8);
     assertEquals(Files.readString(ROOT.resolve("examples/c/coordinator.out")), printed, errors);
@@ -80,7 +81,8 @@ class CoordinatorTest {
     assertEquals(ErrorCode.NONE, group.handleCommit(20, me, 1, true));
     byte[] share = {-2};
     group.handleSync(20, 1, new SyncRequest(me, 1).protocolName("other"));
-    group.handleSync(20, 2, new SyncRequest(me, 1).protocolType("connect").assignment(me.memberId(), share));
+    group.handleSync(
+        20, 2, new SyncRequest(me, 1).protocolType("connect").assignment(me.memberId(), share));
     List<Reply> synced = group.pollReplies();
     assertEquals(ErrorCode.INCONSISTENT_GROUP_PROTOCOL, synced.get(0).error());
     assertNull(synced.get(0).protocolName());
@@ -90,7 +92,8 @@ class CoordinatorTest {
     assertAre(List.of("Stable", 1, me.memberId()), seen.state(), seen.generation(), seen.leader());
     assertAre(List.of("connect", "range"), seen.protocolType(), seen.protocolName());
     Description.Member member = seen.members().get(0);
-    assertAre(List.of(me, "app", "/::1"), member.identity(), member.clientId(), member.clientHost());
+    assertAre(
+        List.of(me, "app", "/::1"), member.identity(), member.clientId(), member.clientHost());
     assertArrayEquals(METADATA, member.metadata());
     assertArrayEquals(share, member.assignment());
     assertFalse(member.awaited());
@@ -101,7 +104,9 @@ class CoordinatorTest {
 
     assertEquals(ErrorCode.NON_EMPTY_GROUP, group.handleDelete(30));
     List<Identity> leavers = List.of(new Identity("nobody", null), new Identity("", "pöd"));
-    assertEquals(List.of(ErrorCode.UNKNOWN_MEMBER_ID, ErrorCode.NONE), group.handleLeave(30, leavers, "bye"));
+    assertEquals(
+        List.of(ErrorCode.UNKNOWN_MEMBER_ID, ErrorCode.NONE),
+        group.handleLeave(30, leavers, "bye"));
     assertEquals("bye", group.rebalances().get(1).reason());
     assertEquals(ErrorCode.NONE, group.handleDelete(30));
   }
@@ -127,12 +132,14 @@ class CoordinatorTest {
     group.handleTimeout(16_000);
     assertEquals(oldest.identity().memberId(), group.rebalances().get(1).absent().get(0));
     assertEquals(OptionalLong.empty(), group.rebalances().get(1).endedMs());
-    assertFails(Code.INVALID_INPUT, "damaged", () -> Coordinator.restore(Arrays.copyOf(sample, 99)));
+    assertFails(
+        Code.INVALID_INPUT, "damaged", () -> Coordinator.restore(Arrays.copyOf(sample, 99)));
   }
 
   @Test
   void badInputIsNamedAndChangesNothing() {
-    assertFails(Code.INVALID_OPTION, "group.size", () -> new Coordinator(Map.of("group.size", "1")));
+    assertFails(
+        Code.INVALID_OPTION, "group.size", () -> new Coordinator(Map.of("group.size", "1")));
     Coordinator group = new Coordinator(Map.of());
     List<Identity> leavers = Arrays.asList(settle(group), null);
     byte[] before = group.snapshot();
@@ -154,10 +161,14 @@ class CoordinatorTest {
   @Test
   void threadsTakeTurnsAndLoseNoAnswer() {
     Coordinator group = new Coordinator(Map.of());
-    LongStream answered = LongStream.range(0, 2_000).parallel().flatMap(token -> {
-          group.handleJoin(0, token, join(null));
-          return group.pollReplies().stream().mapToLong(Reply::token);
-        });
+    LongStream answered =
+        LongStream.range(0, 2_000)
+            .parallel()
+            .flatMap(
+                token -> {
+                  group.handleJoin(0, token, join(null));
+                  return group.pollReplies().stream().mapToLong(Reply::token);
+                });
     assertArrayEquals(LongStream.range(0, 2_000).toArray(), answered.sorted().toArray());
   }
 
@@ -165,12 +176,14 @@ class CoordinatorTest {
   void closingUnderAnotherThreadEndsItWithAnError() throws Exception {
     Coordinator group = new Coordinator(Map.of());
     Identity member = settle(group);
-    Executable beat = () -> {
+    Executable beat =
+        () -> {
           while (true) {
             assertEquals(ErrorCode.NONE, group.handleHeartbeat(3_000, member, 1));
           }
         };
-    FutureTask<Void> beating = new FutureTask<>(() -> assertFails(Code.CLOSED, "closed", beat), null);
+    FutureTask<Void> beating =
+        new FutureTask<>(() -> assertFails(Code.CLOSED, "closed", beat), null);
     new Thread(beating).start();
     for (int round = 0; round < 2_000; round++) {
       group.snapshot();

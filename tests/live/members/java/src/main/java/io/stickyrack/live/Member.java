@@ -153,6 +153,10 @@ public final class Member implements ConsumerRebalanceListener {
     Events.writePartitions("revoking", partitions);
     sleep(revokeMs);
     commit();
+    if (arguments.is("commit", "auto")) {
+      // As docs/java.md says: auto-commit alone leaves out what was read during the rejoin.
+      consumer.commitSync(COMMIT_TIMEOUT);
+    }
     uncommitted.keySet().removeAll(partitions);
     Events.writePartitions("revoked", partitions);
   }
