@@ -19,6 +19,17 @@ need() {
   done
 }
 
+# Runs a cargo build, or what passes its arguments on to one, for every release crate at once. Built
+# apart, each would get its own features of the shared dependencies, and compile the core again.
+for_release_crates() {
+  need cargo
+  PYO3_BUILD_EXTENSION_MODULE=1 PYO3_NO_PYTHON=1 "$@" --package=stickyrack-{bench,c,cli,jni,node,python}
+}
+
+build_release() {
+  for_release_crates cargo build --locked --release
+}
+
 # Installs a requirements file into the checkout's virtual environment, once for each content.
 pip_install() {
   local stamp

@@ -1,4 +1,5 @@
 // Builds the addon for this machine with cargo, and puts it where the loader looks.
+// Any arguments go to cargo.
 const { spawnSync } = require('node:child_process')
 const { copyFileSync, mkdirSync, renameSync } = require('node:fs')
 const { dirname, join } = require('node:path')
@@ -6,7 +7,7 @@ const { addonPath, hostPlatform } = require('./dist/platform.js')
 
 const command =
   'build --locked --release --package stickyrack-node --message-format json-render-diagnostics'
-const cargo = spawnSync('cargo', command.split(' '), {
+const cargo = spawnSync('cargo', [...command.split(' '), ...process.argv.slice(2)], {
   cwd: join(__dirname, '..'),
   encoding: 'utf8',
   stdio: ['ignore', 'pipe', 'inherit'],
