@@ -209,3 +209,20 @@ fn bad_settings_are_refused_with_their_key() {
     play(json!({"strategy": "stick"})).is_refused("strategy: unknown strategy");
     run("simulate examples/group.json --html nowhere/page.html", "").is_refused("nowhere/page.html");
 }
+
+#[test]
+fn members_that_cannot_rejoin_within_the_rebalance_timeout_never_settle() {
+    let file = |max_poll_ms: u64| {
+        let members = ["a", "b", "c", "d"].map(|id| json!({"id": id, "topics": ["t"]}));
+        json!({
+            "topics": {"t": 8},
+            "members": members,
+            "strategy": "roundrobin",
+            "config": {"max.poll.interval.ms": max_poll_ms, "session.timeout.ms": 20_000, "heartbeat.interval.ms": 6000},
+            "events": [{"at_ms": 1000, "event": "leave", "member": "d"}],
+        })
+    };
+    let stable =
+        |max_poll_ms| run("simulate - --json", file(max_poll_ms).to_string()).json()["stable"].clone();
+    assert_eq!([stable(1000), stable(7000)], [false, true]);
+}

@@ -127,7 +127,9 @@ impl Author {
             "config": {
                 "session.timeout.ms": self.pick(&[6000, 10_000, 20_000]),
                 "heartbeat.interval.ms": self.pick(&[2000, 3000]),
-                "max.poll.interval.ms": self.pick(&[5000, 15_000, 300_000]),
+                // Long enough for a heartbeat, a batch and a round trip. With less, members that
+                // miss a rebalance start the next one, and the group rightly never settles.
+                "max.poll.interval.ms": self.pick(&[7000, 15_000, 300_000]),
                 "metadata.max.age.ms": self.pick(&[2000, 10_000]),
                 "retry.backoff.ms": self.pick(&[100, 1000]),
                 "group.initial.rebalance.delay.ms": self.pick(&[0, 3000]),
