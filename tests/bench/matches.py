@@ -29,8 +29,11 @@ RUNNERS = {
     "core": [str(BUILT / "franz-go")],
     "java": [
         "java",
-        "-Xms4g",
+        "-Xms1g",
         "-Xmx4g",
+        # Otherwise the first touch of each page of the heap would count as the assignor's time.
+        "-Xmn512m",
+        "-XX:+AlwaysPreTouch",
         "--enable-native-access=ALL-UNNAMED",
         "-classpath",
         os.pathsep.join(map(str, CLASS_PATH)),

@@ -102,13 +102,12 @@ impl Group {
         }
         for layout in &mut self.layout_of[start..] {
             let replicas = flat.count()?;
-            self.scratch.clear();
-            for &rack in flat.ints(replicas)? {
-                let known = self.flat_racks.get(rack as usize).copied();
-                let rack = known.or((rack == -1).then_some(RackId::UNKNOWN));
-                self.scratch.push(rack.ok_or_else(|| malformed("no such rack"))?.0);
+            let racks = flat.ints(replicas)?;
+            if !racks.iter().all(|&rack| rack == -1 || (rack as usize) < self.flat_racks.len()) {
+                return Err(malformed("no such rack"));
             }
-            *layout = self.layouts.intern(&self.scratch);
+            let id = |&rack: &i32| self.flat_racks.get(rack as usize).copied().unwrap_or(RackId::UNKNOWN);
+            *layout = self.layouts.intern(racks.iter().map(id));
         }
         Ok(())
     }

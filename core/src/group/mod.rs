@@ -1,8 +1,10 @@
 //! A group as its leader learns of it: topics and members in any order, with names made integers.
 
 mod flat;
+mod layouts;
 mod member;
 
+use layouts::Layouts;
 pub(crate) use member::Member;
 pub use member::{MemberBuilder, MemberInfo};
 
@@ -48,9 +50,6 @@ impl RackId {
     pub const UNKNOWN: Self = Self(NONE);
 }
 
-/// The id in [`Group::layouts`] of a partition with no replicas listed.
-const NO_REPLICAS: u32 = 0;
-
 /// Where a topic's partitions are in [`Group::layout_of`].
 #[derive(Clone, Copy)]
 struct Extent {
@@ -65,8 +64,7 @@ pub struct Group {
     /// For each topic that was given metadata. Those only named may be missing at the end.
     extents: Vec<Option<Extent>>,
     pub(crate) rack_names: Names,
-    /// The distinct lists of replicas' racks.
-    pub(crate) layouts: Lists,
+    pub(crate) layouts: Layouts,
     layout_of: Vec<u32>,
 
     pub(crate) members: Vec<Member>,
@@ -82,11 +80,10 @@ pub struct Group {
     open_topics: Vec<u32>,
     /// The encoded topics of the last member, if it came as bytes: most members send the same.
     last_topic_bytes: Vec<u8>,
-    scratch: Vec<u32>,
     flat_racks: Vec<RackId>,
 }
 footprint!(Group: topic_names, extents, rack_names, layouts, layout_of, members, member_ids, instance_ids,
-    subscriptions, owned, previous, open_topics, last_topic_bytes, scratch, flat_racks);
+    subscriptions, owned, previous, open_topics, last_topic_bytes, flat_racks);
 
 impl Group {
     pub(crate) fn clear(&mut self) {
@@ -94,7 +91,6 @@ impl Group {
         self.extents.clear();
         self.rack_names.clear();
         self.layouts.clear();
-        self.layouts.intern(&[]);
         self.layout_of.clear();
         self.members.clear();
         self.member_ids.clear();
@@ -129,7 +125,7 @@ impl Group {
             return Err(Error::input(format!("topic {name:?} is listed twice")));
         }
         self.extents[topic.index()] = Some(Extent { start: start as u32, len: partitions as u32 });
-        self.layout_of.resize(start + partitions, NO_REPLICAS);
+        self.layout_of.resize(start + partitions, Layouts::NO_REPLICAS);
         Ok(topic)
     }
 
@@ -140,9 +136,7 @@ impl Group {
             let name = &self.topic_names[topic.0];
             return Err(Error::input(format!("topic {name:?} has no partition {partition}")));
         };
-        self.scratch.clear();
-        self.scratch.extend(racks.iter().map(|rack| rack.0));
-        self.layout_of[extent.start as usize + partition] = self.layouts.intern(&self.scratch);
+        self.layout_of[extent.start as usize + partition] = self.layouts.intern(racks.iter().copied());
         Ok(())
     }
 
