@@ -142,3 +142,15 @@ def test_the_example_consumes_and_hands_over_half(group, node, language, code):
         (revoked,) = re.findall("^revoked (.*)$", printed, re.MULTILINE)
         moved = sorted(partition for _, partition in second.partitions("assigned"))
         assert json.loads(revoked) == [{"topic": topic, "partitions": moved}]
+
+
+@pytest.mark.parametrize("client", NODES)
+def test_a_commit_for_a_deleted_topic_does_not_hold_up_its_revocation(group, client):
+    group.create_topic(2)
+    doomed = group.create_topic(2)
+    group.produce()
+    # The revoke callback has offsets to commit, and a session of retries would outlast the test.
+    group.join(client, commit_ms=600_000, session_ms=300_000, rebalance_ms=300_000)
+    group.wait_flowing()
+    group.delete_topic(doomed)
+    assert group.verify().repeated_records == 0

@@ -13,7 +13,8 @@ export interface SessionEvents {
 }
 
 /**
- * - `explicit`: the application asked; retried for a session timeout, and every failure is thrown.
+ * - `explicit`: the application asked; retried for a session timeout, and every failure is thrown;
+ *   that of a deleted topic at once.
  * - `final`: before a handover; the same, but a deleted topic is no failure.
  * - `routine`: one attempt, which a rebalance or an outage just postpones; records keep flowing.
  */
@@ -174,6 +175,8 @@ export class Session {
       try {
         const { code, identity, sent } = await this.#sendCommit(kind, offsets)
         if (code === Code.NONE) return sent
+        // The clients count this as transient, but retrying holds up a deleted topic's revocation.
+        if (code === Code.UNKNOWN_TOPIC_OR_PARTITION) break
         if (!GROUP_MOVED_ON.includes(code)) throw link.error(code)
         if (kind === 'routine') return []
         // A commit carries no instance id, so it cannot tell fencing from expiry. A heartbeat can.
@@ -188,6 +191,7 @@ export class Session {
         await pause(backoff(failures), this.#closed.signal)
       }
     }
+    throw link.error(Code.UNKNOWN_TOPIC_OR_PARTITION)
   }
 
   #sendCommit(
@@ -201,8 +205,10 @@ export class Session {
       // The broker would take a commit with no generation as one from outside any group.
       if (!this.isMember) return { code: Code.ILLEGAL_GENERATION, identity, sent }
       const codes = await this.#client.link.commit(identity, sent)
-      const harmless = kind === 'explicit' ? Code.NONE : Code.UNKNOWN_TOPIC_OR_PARTITION
-      const code = codes.find((code) => code !== Code.NONE && code !== harmless) ?? Code.NONE
+      const gone = Code.UNKNOWN_TOPIC_OR_PARTITION
+      const code =
+        codes.find((code) => code !== Code.NONE && code !== gone) ??
+        (kind === 'explicit' && codes.includes(gone) ? gone : Code.NONE)
       if (code === Code.NONE) this.#client.observer.committed(identity, sent)
       return { code, identity, sent }
     })
