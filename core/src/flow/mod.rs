@@ -8,12 +8,14 @@
 mod components;
 mod dealer;
 mod search;
+mod shortlist;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
 pub(crate) use dealer::Dealer;
+use search::Prices;
 
 use crate::buffers::{NONE, Rows, footprint};
 
@@ -115,8 +117,10 @@ pub(crate) struct Network {
     /// The work done, in edges looked at, which is what a budget counts.
     steps: u64,
     rounds: u32,
+    shortlist: Rows<Edge>,
+    is_shortlisted: Vec<bool>,
 }
-footprint!(Network: nodes, arcs, edges, surpluses, deficits, settled, rank, frontier, path);
+footprint!(Network: nodes, arcs, edges, surpluses, deficits, settled, rank, frontier, path, shortlist, is_shortlisted);
 
 impl Network {
     pub fn reset(&mut self, costs: Costs) {
@@ -200,8 +204,15 @@ impl Network {
             if self.steps > budget {
                 return false;
             }
-            let distance = self.round().expect("every partition can reach a subscriber");
+            let distance = self.round(Prices::Free).expect("every partition can reach a subscriber");
             repricings += u32::from(distance > 0);
+            if self.rounds > PATIENCE
+                && distance == 0
+                && !self.surpluses.is_empty()
+                && self.suits_a_shortlist()
+            {
+                self.push_along_shortlist();
+            }
             if may_coarsen && repricings > PATIENCE {
                 repricings = 0;
                 let largest =
@@ -216,17 +227,12 @@ impl Network {
     /// Moves as much supply to demand as the arcs allow. It may be called again with more demand.
     pub fn maximise(&mut self) {
         self.prepare();
-        while self.round().is_some() {}
+        while self.round(Prices::Free).is_some() {}
     }
 
     fn prepare(&mut self) {
         if self.edges.len() != self.nodes.len() {
-            self.edges.group_by_row(self.nodes.len(), || {
-                self.arcs.iter().zip(0..).flat_map(|(arc, number)| {
-                    let from_tail = Edge { neighbour: arc.head, side: number * 2 };
-                    [(arc.tail, from_tail), (arc.head, Edge { neighbour: arc.tail, side: number * 2 + 1 })]
-                })
-            });
+            list_edges(&mut self.edges, self.nodes.len(), &self.arcs, |_| true);
             self.rank.resize(self.nodes.len(), NONE);
         }
         self.surpluses.clear();
@@ -260,4 +266,15 @@ impl Network {
         self.steps += self.arcs.len() as u64;
         self.prepare();
     }
+}
+
+/// Lists the chosen arcs at both of their ends.
+#[inline]
+fn list_edges(edges: &mut Rows<Edge>, nodes: usize, arcs: &[Arc], is_chosen: impl Fn(usize) -> bool) {
+    edges.group_by_row(nodes, || {
+        arcs.iter().zip(0..).filter(|&(_, number)| is_chosen(number as usize)).flat_map(|(arc, number)| {
+            let from_tail = Edge { neighbour: arc.head, side: number * 2 };
+            [(arc.tail, from_tail), (arc.head, Edge { neighbour: arc.tail, side: number * 2 + 1 })]
+        })
+    });
 }

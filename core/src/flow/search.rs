@@ -13,9 +13,16 @@ const STEPS_TO_SETTLE: u64 = 12;
 /// Most networks are solved within this many rounds.
 const QUICK_ROUNDS: u32 = 4;
 
+/// Whether a round may change them. If not, it uses only the paths that are tight already.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Prices {
+    Free,
+    Fixed,
+}
+
 impl Network {
     /// Gives the greatest change of price, or `None` if no surplus can reach a deficit.
-    pub(super) fn round(&mut self) -> Option<i64> {
+    pub(super) fn round(&mut self, prices: Prices) -> Option<i64> {
         if self.surpluses.is_empty() || self.deficits.is_empty() {
             return None;
         }
@@ -27,7 +34,7 @@ impl Network {
             ..=QUICK_ROUNDS => self.deficits.len() <= self.surpluses.len(),
             round => round % 2 == 0,
         };
-        let distance = if is_upstream { self.run::<true>() } else { self.run::<false>() };
+        let distance = if is_upstream { self.run::<true>(prices) } else { self.run::<false>(prices) };
         let nodes = &self.nodes;
         self.surpluses.retain(|&node| nodes[node as usize].excess > 0);
         self.deficits.retain(|&node| nodes[node as usize].excess < 0);
@@ -37,13 +44,13 @@ impl Network {
     /// After [`Self::maximise`]: finds the nodes that can still send to a deficit, and says whether
     /// there are any.
     pub fn reach_upstream_of_deficits(&mut self) -> bool {
-        self.search::<true>(usize::MAX);
+        self.search::<true>(usize::MAX, Prices::Free);
         !self.settled.is_empty()
     }
 
     /// The same for the nodes that a surplus can still send to.
     pub fn reach_downstream_of_surpluses(&mut self) -> bool {
-        self.search::<false>(usize::MAX);
+        self.search::<false>(usize::MAX, Prices::Free);
         !self.settled.is_empty()
     }
 
@@ -51,9 +58,9 @@ impl Network {
         self.rank[node as usize] != NONE
     }
 
-    fn run<const UPSTREAM: bool>(&mut self) -> Option<i64> {
+    fn run<const UPSTREAM: bool>(&mut self, prices: Prices) -> Option<i64> {
         let targets = if UPSTREAM { self.surpluses.len() } else { self.deficits.len() };
-        let (found, furthest) = self.search::<UPSTREAM>(targets);
+        let (found, furthest) = self.search::<UPSTREAM>(targets, prices);
         self.steps += STEPS_TO_SETTLE * self.settled.len() as u64;
         if found == 0 {
             return None;
@@ -79,7 +86,7 @@ impl Network {
 
     /// Dijkstra's search, breadth first among equals, until it has settled `targets` targets.
     /// Gives how many it settled, and the distance that it got to.
-    fn search<const UPSTREAM: bool>(&mut self, targets: usize) -> (usize, i64) {
+    fn search<const UPSTREAM: bool>(&mut self, targets: usize, prices: Prices) -> (usize, i64) {
         let Self { scale, nodes, arcs, edges, settled, rank, frontier, steps, .. } = self;
         for node in settled.drain(..).chain(frontier.drain().map(|Reverse((_, node))| node)) {
             rank[node as usize] = NONE;
@@ -100,7 +107,9 @@ impl Network {
         }
         while found < targets {
             let Some(&node) = settled.get(scanned) else {
-                let Some(&Reverse((nearest, _))) = frontier.peek() else { break };
+                let Some(&Reverse((nearest, _))) = frontier.peek().filter(|_| prices == Prices::Free) else {
+                    break;
+                };
                 while let Some(&Reverse((next, node))) = frontier.peek()
                     && next == nearest
                 {

@@ -80,3 +80,29 @@ fn beyond_fifty_members_only_tiebreak_spread_may_fall_short() {
         }
     }
 }
+
+/// Too large for the oracles, and dense enough that the solver works on a shortlist of its arcs.
+#[test]
+fn finds_a_planted_optimum_under_nested_subscriptions() {
+    const MEMBERS: usize = 700;
+    let (random, mut group) = (&mut Random(1), GroupFile::default());
+    let rack = |number: usize| Some(format!("rack-{}", number % 3));
+    let topic = |number: usize| format!("t{number:03}");
+    for number in 0..MEMBERS {
+        // Member n can read all of topic n locally, and so can about half of the others.
+        let replicas = (0..12).map(|_| vec![rack(number), rack(number + 1 + random.below(2))]);
+        group.topics.0.insert(topic(number), TopicEntry::Replicas(replicas.collect()));
+        group.members.push(MemberEntry {
+            id: format!("m{number:03}"),
+            rack: rack(number),
+            topics: (0..MEMBERS.min(number + 3)).map(topic).collect(),
+            ..MemberEntry::default()
+        });
+    }
+    let outcome = assign_with(&mut Assignor::stateless(Options::default()), &group, 0);
+    assert_eq!(outcome.score.remote, 0);
+    for (member, share) in group.members.iter().zip(&outcome.target) {
+        assert_eq!(share.len(), 12);
+        assert!(share.iter().all(|(topic, _)| member.topics.contains(topic)));
+    }
+}
