@@ -59,3 +59,24 @@ def test_a_static_member_stops_with_fetches_in_flight(group):
         with Aiokafka(group, group_instance_id="pod-0", fetch_max_wait_ms=1000) as app:
             consume(app, topic, partitions=6)
         assert [name for name, _ in app.calls] == ["assigned", "revoked"]
+
+
+def test_an_offset_out_of_range_is_reset_on_the_leaders_word_alone(group):
+    topic = group.create_topic(1, replicas=[[1, 2]])
+    group.produce(interval_ms=50)
+    with Aiokafka(group, client_rack="az-b", metadata_max_age_ms=600_000) as app:
+        consume(app, topic, partitions=1)
+        fetcher, [partition], asked = app.consumer._fetcher, app.held, []
+        app.poll_until(lambda: app.call(fetcher._select_read_replica, partition) == 2)
+        send = app.consumer._client.send
+
+        async def noting(node, request, **keywords):
+            if type(request).__name__ == "OffsetRequest":
+                asked.append(node)
+            return await send(node, request, **keywords)
+
+        app.consumer._client.send = noting
+        app.call(app.consumer.seek, partition, 1_000_000)
+        app.poll_until(lambda: app.offsets[partition].count(0) == 2)
+    # The follower is asked whether it leads, then the leader, and then the leader for the start.
+    assert asked == [2, 1, 1]

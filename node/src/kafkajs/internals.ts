@@ -64,6 +64,7 @@ export interface Broker {
   syncGroup(args: object): Promise<{ errorCode: number; memberAssignment: Buffer | null }>
   heartbeat(args: object): Promise<{ errorCode: number }>
   leaveGroup(args: object): Promise<unknown>
+  listOffsets(args: object): Promise<{ responses: { partitions: { errorCode: number }[] }[] }>
   offsetCommit(args: object): Promise<{ responses: TopicRows<{ errorCode: number }>[] }>
   offsetFetch(args: object): Promise<{
     errorCode?: number

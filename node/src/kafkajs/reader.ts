@@ -6,6 +6,7 @@ import type { Session } from '../group/session.js'
 import { Delivery } from './delivery.js'
 import type { Holding } from './holding.js'
 import {
+  type Broker,
   type ClusterMetadata,
   type ConsumerGroup,
   type FetchedPartition,
@@ -241,9 +242,23 @@ export class KafkajsReader implements Reader {
     runner.instrumentationEmitter.emit(internals.events.FETCH, payload)
     const fetched = new Map<string, FetchedPartition>()
     for (const { topicName: topic, partitions } of responses) {
-      for (const data of partitions) fetched.set(keyOf({ topic, partition: data.partition }), data)
+      for (const data of partitions) {
+        const partition = { topic, partition: data.partition }
+        if (data.errorCode !== OFFSET_OUT_OF_RANGE || (await this.#leads(broker, partition)))
+          fetched.set(keyOf(partition), data)
+      }
     }
     return fetched
+  }
+
+  /**
+   * A broker that has just stopped leading still answers fetches, from a log that has stopped
+   * growing. A reset on its word would repeat or skip records. Only a leader lists offsets.
+   */
+  async #leads(broker: Broker, { topic, partition }: Partition): Promise<boolean> {
+    const topics = [{ topic, partitions: [{ partition, timestamp: -1 }] }]
+    const { responses } = await broker.listOffsets({ topics })
+    return responses[0].partitions[0].errorCode === Code.NONE
   }
 
   /** Acts on one partition's answer. False: it has to be asked for again, perhaps elsewhere. */

@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
-from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.consumer.subscription_state import (
     Assignment,
     Subscription,
@@ -15,7 +14,6 @@ from aiokafka.consumer.subscription_state import (
 from aiokafka.structs import TopicPartition
 
 from .._standing import Standing
-from .tasks import stop_task
 
 
 class _HaltedPartition(TopicPartitionState):
@@ -128,34 +126,3 @@ class CooperativeState(SubscriptionState):
         else:
             self.in_hand.clear()
         self.came_back.set()
-
-
-class TrackingFetcher(Fetcher):
-    """Notes which partitions the application is busy with."""
-
-    _subscriptions: CooperativeState
-
-    async def close(self) -> None:
-        # The last revocation has just made the fetch task drop its requests. While it does, it
-        # swallows the client's one cancellation, and `stop` would wait for ever.
-        await stop_task(self._fetch_task)
-        while self._pending_tasks:
-            await stop_task(self._pending_tasks.pop())
-        await super().close()
-
-    async def next_record(self, partitions: Collection[TopicPartition]) -> Any:
-        self._subscriptions.come_back(partitions)
-        record = await super().next_record(partitions)
-        self._subscriptions.in_hand.add((record.topic, record.partition))
-        return record
-
-    async def fetched_records(
-        self,
-        partitions: Collection[TopicPartition],
-        timeout: float = 0,
-        max_records: int | None = None,
-    ) -> Any:
-        self._subscriptions.come_back(partitions)
-        batches = await super().fetched_records(partitions, timeout, max_records)
-        self._subscriptions.in_hand.update(batches)
-        return batches

@@ -11,8 +11,9 @@ from .._assignor import Assignor
 from .._attachment import check_shape
 from .._errors import InvalidInputError
 from .._standing import Standing
+from .fetcher import TrackingFetcher
 from .handover import HandoverCoordinator
-from .state import CooperativeState, TrackingFetcher
+from .state import CooperativeState
 
 # The private parts that this package calls or overrides.
 _CLASSES = {
@@ -57,6 +58,7 @@ def take_over(consumer: AIOKafkaConsumer, assignor: Assignor, migrating: bool) -
         consumer.__class__ = original
         consumer._coordinator = coordinator
         consumer._fetcher.__class__ = TrackingFetcher
+        consumer._fetcher.set_up()
         coordinator.__class__ = HandoverCoordinator
         coordinator.set_up(assignor, consumer._client_rack, stock)
 

@@ -131,7 +131,9 @@ class Member:
         return f"{fatal}{self._log_path}:\n{self.log()[-1500:]}"
 
     def resident_bytes(self) -> int:
-        return int(psutil.Process(self.process.pid).memory_info().rss)
+        """Without the pages of mapped files, which the kernel drops and reads back as it likes."""
+        memory = psutil.Process(self.process.pid).memory_info()
+        return int(memory.rss - memory.shared)
 
     def command(self, line: str) -> None:
         assert self.process.stdin
