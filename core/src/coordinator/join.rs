@@ -103,7 +103,7 @@ impl Group {
             let hex = format!("{high:016x}{:016x}", scramble(self.ids_issued));
             let uuid = [0..8, 8..12, 12..16, 16..20, 20..32].map(|part| &hex[part]);
             let id = format!("{prefix}-{}", uuid.join("-"));
-            if self.members.find(&id).is_none() {
+            if self.members.find(&id).is_none() && !self.promised_ids.contains_key(&id) {
                 return id;
             }
         }

@@ -36,9 +36,15 @@ pub(super) fn read(bytes: &[u8]) -> Result<Group, Error> {
     }
     let mut reader = postcard::Deserializer::from_flavor(Unreserved(Slice::new(body)));
     match (Group::deserialize(&mut reader), reader.finalize()) {
-        (Ok(group), Ok([])) if group.now <= END_OF_TIME && group.config.check().is_ok() => Ok(group),
+        (Ok(group), Ok([])) if is_possible(&group) => Ok(group),
         _ => Err(refuse("is damaged: it does not describe a group")),
     }
+}
+
+/// The invariants that the state machine relies on to end, beyond those that the roster checks.
+fn is_possible(group: &Group) -> bool {
+    let is_used = |id: &String| group.members.find(id).is_some();
+    group.now <= END_OF_TIME && group.config.check().is_ok() && !group.promised_ids.keys().any(is_used)
 }
 
 /// Input that claims to have nothing left, so that no list reserves room on the word of its

@@ -181,3 +181,16 @@ fn nonsense_under_a_good_checksum_is_refused_or_harmless() {
     }
     assert!(accepted > 100, "only {accepted} reached the state machine");
 }
+
+/// Found by fuzzing: joining with it made a second member of that id, whose session never ended.
+#[test]
+fn a_promised_id_that_a_member_already_has_is_refused() {
+    let mut content = unsealed();
+    let place = |id: &[u8]| content.windows(id.len()).position(|window| window == id).unwrap();
+    let members = Coordinator::restore(SAMPLE).unwrap().describe().members;
+    let member = members.iter().find(|member| member.client_id == "b").unwrap().member_id.as_bytes();
+    let promised = place(&[member.len() as u8, b'c', b'-']) + 1;
+    content[promised..][..member.len()].copy_from_slice(member);
+    let error = Coordinator::restore(&sealed(&content)).unwrap_err();
+    assert!(error.to_string().contains("does not describe a group"));
+}
