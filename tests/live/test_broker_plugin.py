@@ -199,10 +199,10 @@ def a_restarted_static_member_keeps_its_partitions(group):
 
 def a_stopped_broker_keeps_its_rack(group, brokers):
     """Only the broker in az-b tells the two halves of the topic apart, and it stops."""
-    halves = [[3, 2], [3], [3], [3, 2], [3], [3, 2], [3, 2], [3]]
+    halves = [[3, node] for node in (2, 1, 1, 2, 1, 2, 2, 1)]
     topic = group.create_topic(len(halves), replicas=halves)
     in_b = {(topic, number) for number, nodes in enumerate(halves) if 2 in nodes}
-    join_new(group, "confluent-kafka", "az-a")
+    join_new(group, "confluent-kafka", "az-c")
     member = join_new(group, "confluent-kafka", "az-b")
     assert member.held == in_b
     since = now_ms()
