@@ -123,9 +123,10 @@ def test_the_assignor_that_most_members_name_decides(group):
     group.defaults = {"protocol": "consumer"}
     group.join("confluent-kafka", rack="az-a")
     assert kind(group) == ("consumer", "uniform")
-    group.join("confluent-kafka", rack="az-b", remote_assignor="uniform")
+    # Never a tie, in which Kafka 4.4 goes on alternating between the two.
     join_new(group, "confluent-kafka", "az-c")
     join_new(group, "confluent-kafka", "az-a")
+    group.join("confluent-kafka", rack="az-b", remote_assignor="uniform")
     assert kind(group) == ("consumer", "stickyrack")
     group.verify()
 

@@ -74,7 +74,13 @@ def migrate(group, client, steps):
     for options, protocol in reversed(steps[:-1]):
         roll(group, client, options)
         assert group.describe().protocol == protocol
-    assert group.verify().repeated_records == 0
+    if client != "platformatic":
+        assert group.verify().repeated_records == 0
+        return
+    # Its stock consumer rewinds at each join, and delivers what it had buffered. Ours may not.
+    stock_names = {member.name for member in group.started if member.options.get("stock")}
+    for violation in group.verify(allow={"stray", "duplicate"}).violations:
+        assert stock_names & set(re.findall(r"platformatic-\d+", violation.detail)), violation
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ export interface ConsumerSettings extends Omit<Kafka.GroupOptions, 'groupProtoco
 
 // Older streams deliver a fetch that was sent before a join, which would skip records here.
 const OLDEST_MINOR = 15
-const METHODS = ['consume', 'joinGroup', 'leaveGroup', 'commit', 'close', 'listCommittedOffsets']
+const METHODS = ['consume', 'joinGroup', 'leaveGroup', 'commit', 'close']
 const STREAM_FIELDS = ['offsetsToFetch', 'offsetsCommitted']
 
 export function settingsOf(library: Library, consumer: Consumer): ConsumerSettings {

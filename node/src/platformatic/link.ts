@@ -10,7 +10,7 @@ import {
   type Protocol,
   type Settings,
 } from '../group/client.js'
-import { byTopic } from '../group/partitions.js'
+import { byTopic, keyOf, type Partition, toTopics } from '../group/partitions.js'
 import { Redial } from '../group/redial.js'
 import { type Consumer, type Kafka, type Library, settingsOf } from './library.js'
 
@@ -26,6 +26,13 @@ interface Coordinator {
 
 interface Coded {
   errorCode: number
+}
+
+interface Commits extends Coded {
+  topics: {
+    name: string
+    partitions: (Coded & { partitionIndex: number; committedOffset: bigint })[]
+  }[]
 }
 
 type Api = (...args: unknown[]) => void
@@ -144,6 +151,32 @@ export class PlatformaticLink implements Link {
       response.topics.flatMap(({ partitions }) => partitions.map(({ errorCode }) => errorCode))
     const args = [groupId, generation, memberId, instanceId, topics]
     return codes(await this.#send('prompt', 'OffsetCommit', args, codes))
+  }
+
+  /** The library's own request names the member, which a group that has moved to KIP-848 refuses. */
+  async committed(partitions: Partition[]): Promise<Map<string, bigint>> {
+    const topics = toTopics(partitions).map(({ topic, partitions }) => ({
+      name: topic,
+      partitionIndexes: partitions,
+    }))
+    const group = { groupId: this.#settings.groupId, memberId: null, memberEpoch: -1, topics }
+    // Before version 8 the response is that of its one group.
+    const groupOf = (response: Commits & { groups?: Commits[] }): Commits =>
+      response.groups?.[0] ?? response
+    const commits = groupOf(
+      await this.#send<Commits>('prompt', 'OffsetFetch', [[group], false], (response) => [
+        groupOf(response).errorCode,
+      ]),
+    )
+    if (commits.errorCode) throw this.error(commits.errorCode)
+    const offsets = new Map<string, bigint>()
+    for (const { name: topic, partitions } of commits.topics) {
+      for (const { partitionIndex: partition, committedOffset, errorCode } of partitions) {
+        if (errorCode) throw this.error(errorCode)
+        offsets.set(keyOf({ topic, partition }), committedOffset)
+      }
+    }
+    return offsets
   }
 
   async leave(memberId: string): Promise<void> {

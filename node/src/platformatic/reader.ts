@@ -1,9 +1,10 @@
 // Tells a consumer's streams what to fetch, and from where.
-import { pause, unlessAborted } from '../group/async.js'
-import type { Link, Offset, Reader } from '../group/client.js'
+import { backoff, pause, unlessAborted } from '../group/async.js'
+import type { Offset, Reader } from '../group/client.js'
 import { keyOf, type Partition, toTopics } from '../group/partitions.js'
 import type { Session } from '../group/session.js'
 import type { ConsumeOptions, Consumer, Library, Stream } from './library.js'
+import type { PlatformaticLink } from './link.js'
 import { type Holding, TrackedStream } from './tracked-stream.js'
 
 const EARLIEST = -2n
@@ -14,12 +15,18 @@ export class PlatformaticReader implements Reader {
   readonly #library: Library
   readonly #consumer: Consumer
   readonly #session: Session
-  readonly #link: Link
+  readonly #link: PlatformaticLink
   readonly #drainMs: number
   readonly #holdings = new Map<string, Holding>()
   readonly #streams = new Set<TrackedStream>()
 
-  constructor(library: Library, consumer: Consumer, session: Session, link: Link, drainMs: number) {
+  constructor(
+    library: Library,
+    consumer: Consumer,
+    session: Session,
+    link: PlatformaticLink,
+    drainMs: number,
+  ) {
     this.#library = library
     this.#consumer = consumer
     this.#session = session
@@ -60,9 +67,8 @@ export class PlatformaticReader implements Reader {
     if (holdings.length === 0 || !tracked.isOpen) return () => {}
     try {
       await this.#awaitMetadata(holdings, tracked)
-      const commits = await this.#consumer.listCommittedOffsets({ topics: toTopics(holdings) })
-      const committed = ({ topic, partition }: Partition): bigint =>
-        commits.get(topic)?.[partition] ?? -1n
+      const commits = await this.#findCommits(holdings, tracked)
+      const committed = (holding: Holding): bigint => commits.get(keyOf(holding)) ?? -1n
       const ends = await this.#findEnds(
         holdings.filter((holding) => committed(holding) < 0n),
         tracked.options,
@@ -77,6 +83,20 @@ export class PlatformaticReader implements Reader {
     } catch (error) {
       tracked.stream.destroy(error as Error)
       return () => {}
+    }
+  }
+
+  /** Waits out a coordinator that moves or loads, for as long as the member itself would. */
+  async #findCommits(holdings: Holding[], tracked: TrackedStream): Promise<Map<string, bigint>> {
+    const deadline = performance.now() + this.#session.patienceMs
+    for (let failures = 0; ; failures++) {
+      try {
+        return await this.#link.committed(holdings)
+      } catch (error) {
+        const mayPass = tracked.isOpen && this.#link.isTransient(error)
+        if (!mayPass || performance.now() > deadline) throw error
+        await pause(backoff(failures))
+      }
     }
   }
 
