@@ -17,6 +17,7 @@ const {
   kafka,
   range,
   until,
+  untilKnown,
   Witness,
 } = require('./support.js')
 
@@ -324,6 +325,7 @@ describe('kafkajs', { concurrency: 4 }, () => {
       topics: [{ topic: doomed, numPartitions: 3 }],
       waitForLeaders: false,
     })
+    await untilKnown(doomed)
     await until(() => admin.fetchTopicOffsets(doomed).catch(() => false))
     const member = await start(scene, { topics: [scene.topic, doomed] })
     await member.running

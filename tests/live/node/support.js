@@ -28,6 +28,24 @@ async function until(condition) {
   }
 }
 
+/** A new client's first request for metadata goes to its seed. */
+async function knows(broker, topic) {
+  const options = { brokers: [broker], logLevel: logLevel.NOTHING, retry: { retries: 0 } }
+  const probe = new Kafka(options).admin()
+  try {
+    await probe.connect()
+    return Boolean(await probe.fetchTopicMetadata({ topics: [topic] }))
+  } catch {
+    return false
+  } finally {
+    await probe.disconnect()
+  }
+}
+
+/** One broker that has not heard of a topic would fail the shared clients, for every scene. */
+const untilKnown = (topic) =>
+  Promise.all(brokers.map((broker) => until(() => knows(broker, topic))))
+
 /** A promise that the test resolves with `open()`, and that its end resolves in any case. */
 function gate(scene) {
   let open
@@ -85,6 +103,7 @@ async function createScene(t, partitions) {
         waitForLeaders: false,
       })
       topics.push(topic)
+      await untilKnown(topic)
       await until(() => admin.fetchTopicOffsets(topic).catch(() => false))
       return topic
     },
@@ -140,5 +159,6 @@ module.exports = {
   range,
   unique,
   until,
+  untilKnown,
   Witness,
 }
