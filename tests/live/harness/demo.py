@@ -71,7 +71,9 @@ def play(group: Group, protocol: str) -> None:
     for member in group.members[:2]:
         _leave(group, member)
     verdict = group.verify()
-    print(f"All {verdict.records} records were read once, and no partition ever had two owners.")
+    print(f"All {verdict.records} records were read, and no partition ever had two owners.")
+    if verdict.repeated_records:
+        print(f"{verdict.repeated_records} were read again: the stock platformatic client rewinds.")
 
 
 def main() -> None:
