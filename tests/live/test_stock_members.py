@@ -9,9 +9,11 @@ STOCK = {"stock": True, "strategy": "cooperative-sticky"}
 
 @pytest.mark.parametrize("client", STOCK_CLIENTS)
 def test_a_stock_member_leads(group, client):
-    group.create_topic(12)
+    # The racks of partitions differ, so the leader heeds them, but each has a replica in az-b:
+    # librdkafka can pass remote partitions from member to member without end (docs/clients.md).
+    group.create_topic(12, replicas=[[1, 2], [2, 3]] * 6)
     group.produce()
-    group.join(client, rack="az-a", **STOCK)
+    group.join(client, rack="az-b", **STOCK)
     ours = [group.start(follower, rack="az-b") for follower in CLIENTS]
     assert {len(held) for held in group.settle().values()} == {2}
     group.wait_flowing()
