@@ -3,7 +3,6 @@
 import re
 import subprocess
 import tempfile
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,6 @@ from harness.cluster import Cluster
 from harness.group import Group
 from harness.member import CLIENTS
 from harness.plugin import brokers_with_plugin
-from kafka import KafkaAdminClient, TopicPartition
 
 long = pytest.mark.long
 BROKER_EXAMPLE, CONSUMER_EXAMPLE = (
@@ -172,9 +170,7 @@ def partitions_follow_their_replicas(group):
     join_new(group, "confluent-kafka", "az-a")
     in_b = join_new(group, "confluent-kafka", "az-b")
     assert in_b.held == {(topic, 1)}
-    with closing(KafkaAdminClient(bootstrap_servers=group.cluster.bootstrap)) as admin:
-        swapped = {TopicPartition(topic, 0): [2], TopicPartition(topic, 1): [1]}
-        assert admin.alter_partition_reassignments(swapped) == dict.fromkeys(swapped)
+    group.cluster.move_replicas(topic, [[2], [1]])
     group.wait_for(lambda: in_b.held == {(topic, 0)}, "the members to swap")
     group.verify()
 

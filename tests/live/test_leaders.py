@@ -38,3 +38,14 @@ def test_the_group_reaches_the_predicted_assignment(group, client):
             moved = before.get(member, frozenset()) - held
             assert member.partitions("revoked", since) == moved, "a kept partition was interrupted"
     assert group.verify().repeated_records == 0
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_partitions_follow_their_replicas_to_another_rack(group, client):
+    topic = group.create_topic(2, replicas=[[1], [2]])
+    leader = group.join(client, rack="az-a")
+    follower = group.join("kafkajs", rack="az-b")
+    assert (leader.held, follower.held) == ({(topic, 0)}, {(topic, 1)})
+    group.cluster.move_replicas(topic, [[2], [1]])
+    swapped = {leader: {(topic, 1)}, follower: {(topic, 0)}}
+    group.wait_for(lambda: group.holdings() == swapped, "the members to swap partitions")

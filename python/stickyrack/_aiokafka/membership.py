@@ -16,6 +16,7 @@ from aiokafka.protocol.metadata import MetadataRequest
 
 from .._assignor import Assignor
 from .._standing import MEMBER_ID_REQUIRED, UNKNOWN_MEMBER_ID, CrossedJoinError
+from .._topic_watch import Replicas, lags_behind, needs_rebalance, replicas_in
 from .state import CooperativeState
 
 # The client keeps one connection to a broker for each such key.
@@ -45,8 +46,8 @@ class MembershipCoordinator(GroupCoordinator):
         self._former_member_id = ""
         self._join_ended = asyncio.Event()
         self._join_ended.set()
-        # On the leader, the partition counts that the assignment rests on.
-        self._watched: dict[str, int] = {}
+        # On the leader, what the assignment rests on.
+        self._watched: Replicas = {}
         self._refreshed = asyncio.Event()
         self._cluster.add_listener(lambda _: self._refreshed.set())
         self._watch_task = asyncio.create_task(self._watch_topics())
@@ -193,25 +194,21 @@ class MembershipCoordinator(GroupCoordinator):
         if stock := self._stock.get(joined.group_protocol):
             decoded = {name: ConsumerProtocol.METADATA.decode(raw) for name, raw, _ in members}
             return {name: _encoded(given) for name, given in stock.assign(cluster, decoded).items()}
-        replicas = {
-            topic: [partitions[number].replicas for number in range(len(partitions))]
-            for topic, partitions in cluster._partitions.items()
-        }
         racks = {broker.nodeId: broker.rack for broker in cluster.brokers()}
-        return self._ours.assign(members, replicas, racks)
+        return self._ours.assign(members, self._watched, racks)
 
-    async def _describe(self, topics: Collection[str]) -> tuple[ClusterMetadata, dict[str, int]]:
-        """Fresh metadata and partition counts. The client's own request would create topics."""
+    async def _describe(self, topics: Collection[str]) -> tuple[ClusterMetadata, Replicas]:
+        """Fresh metadata. The client's own request would create topics."""
         response = await self._send_req(MetadataRequest(list(topics), False))
         if not response.brokers:
             raise errors.MetadataEmptyBrokerList
         cluster = ClusterMetadata()
         cluster.update_metadata(response)
-        counts = {topic: len(cluster._partitions.get(topic, ())) for topic in topics}
-        if any(len(self._cluster._partitions.get(topic, ())) > counts[topic] for topic in topics):
-            # One of two brokers is behind. The refresh brings another look.
+        replicas = replicas_in(cluster, topics, "replicas")
+        if lags_behind(replicas, self._cluster):
+            # The refresh brings another look.
             self._client.force_metadata_update()
-        return cluster, counts
+        return cluster, replicas
 
     async def _watch_if_leader(self, named_leader: str) -> None:
         """A static leader that restarts is told, at aiokafka's JoinGroup version, that its old self
@@ -236,8 +233,8 @@ class MembershipCoordinator(GroupCoordinator):
             if not watched:
                 continue
             try:
-                _, counts = await self._describe(watched)
-                if watched is self._watched and counts != watched:
+                _, replicas = await self._describe(watched)
+                if watched is self._watched and needs_rebalance(watched, replicas, self._rack):
                     self.request_rejoin()
             except errors.KafkaError:
                 self._refreshed.set()

@@ -16,7 +16,7 @@ class PartitionAssignor(AbstractPartitionAssignor):
 
     def __init__(self, core: Assignor, rack: str | None = None) -> None:
         self.core = core
-        self._rack = rack
+        self.rack = rack
 
     @property
     def name(self) -> str:
@@ -27,7 +27,7 @@ class PartitionAssignor(AbstractPartitionAssignor):
         return [*cooperative, RebalanceProtocol.EAGER]
 
     def metadata(self, topics: Iterable[str], owned: Iterable[tuple[str, int]] = ()) -> bytes:
-        return self.core.subscription(topics, rack=self._rack, owned=owned)
+        return self.core.subscription(topics, rack=self.rack, owned=owned)
 
     def on_assignment(self, assignment: bytes, generation: int) -> list[tuple[str, int]]:
         return self.core.on_assignment(generation, assignment)

@@ -24,6 +24,7 @@ from kafka.structs import TopicPartition
 
 from .._assignor import Assignor
 from .._standing import FENCED_INSTANCE_ID, MEMBER_ID_REQUIRED, CrossedJoinError, Standing
+from .._topic_watch import Replicas, lags_behind, needs_rebalance, replicas_in
 from .assignor import PartitionAssignor
 
 
@@ -54,8 +55,8 @@ class MembershipCoordinator(ConsumerCoordinator):
         self._unsent: dict[TopicPartition, Any] = {}
         self._last_commit = Future().success(None)
         self._join_ended = Future().success(None)
-        # On the leader, the partition counts that the assignment rests on.
-        self._watched: dict[str, int] = {}
+        # On the leader, what the assignment rests on.
+        self._watched: Replicas = {}
 
     def stable(self) -> bool:
         """The client sends heartbeats while this is true."""
@@ -240,8 +241,8 @@ class MembershipCoordinator(ConsumerCoordinator):
                 member.metadata = ConsumerProtocolSubscription.decode(member.metadata)
         return dict(assignor.assign(cluster, joined.members))
 
-    async def _describe(self, topics: Collection[str]) -> tuple[ClusterMetadata, dict[str, int]]:
-        """Fresh metadata and partition counts. The client's own request would create topics."""
+    async def _describe(self, topics: Collection[str]) -> tuple[ClusterMetadata, Replicas]:
+        """Fresh metadata. The client's own request would create topics."""
         request = MetadataRequest(
             topics=[MetadataRequest.MetadataRequestTopic(name=topic) for topic in topics],
             allow_auto_topic_creation=False,
@@ -251,14 +252,14 @@ class MembershipCoordinator(ConsumerCoordinator):
             raise errors.MetadataEmptyBrokerList
         cluster = ClusterMetadata()
         cluster.update_metadata(response)
-        counts = {topic: len(cluster._partitions.get(topic, ())) for topic in topics}
-        if any(len(self._cluster._partitions.get(topic, ())) > counts[topic] for topic in topics):
-            # One of two brokers is behind. The refresh brings another look.
+        replicas = replicas_in(cluster, topics, "replica_nodes")
+        if lags_behind(replicas, self._cluster):
+            # The refresh brings another look.
             self._cluster.request_update()
-        return cluster, counts
+        return cluster, replicas
 
     async def _rejoin_if_topics_changed(self) -> None:
         watched = self._watched
-        _, counts = await self._describe(watched)
-        if watched is self._watched and counts != watched:
+        _, replicas = await self._describe(watched)
+        if watched is self._watched and needs_rebalance(watched, replicas, self._ours.rack):
             self.request_rejoin()

@@ -1,11 +1,13 @@
 """An administrator's view of a running cluster."""
 
 import logging
+from contextlib import closing
 from dataclasses import dataclass
 
 from confluent_kafka import ConsumerGroupState, KafkaException, TopicCollection
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions, NewTopic
+from kafka import KafkaAdminClient, TopicPartition  # type: ignore[import-untyped]
 
 from harness.base import DEADLINE_S, Partition, wait_for
 from harness.brokers import RACKS
@@ -66,6 +68,15 @@ class Cluster:
         growth = NewPartitions(name, partitions, replica_assignment=layout)
         self.admin.create_partitions([growth], operation_timeout=DEADLINE_S)[name].result()
         self._await_partitions(name, partitions)
+
+    def move_replicas(self, name: str, layout: list[list[int]]) -> None:
+        """Gives each partition these nodes, and waits until it is there."""
+        moves = {TopicPartition(name, number): nodes for number, nodes in enumerate(layout)}
+        # librdkafka has no such request.
+        with closing(KafkaAdminClient(bootstrap_servers=self.bootstrap)) as admin:
+            assert admin.alter_partition_reassignments(moves) == dict.fromkeys(moves)
+        racks = [[RACKS[node - 1] for node in nodes] for nodes in layout]
+        wait_for(lambda: self.racks(name) == racks, f"the replicas of {name} to move")
 
     def delete_topic(self, name: str) -> None:
         self.admin.delete_topics([name], operation_timeout=DEADLINE_S)[name].result()
