@@ -7,6 +7,7 @@
 
 mod components;
 mod dealer;
+mod idle;
 mod search;
 mod shortlist;
 
@@ -15,6 +16,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 pub(crate) use dealer::Dealer;
+use idle::Idle;
 use search::Prices;
 
 use crate::buffers::{NONE, Rows, footprint};
@@ -81,6 +83,12 @@ impl Scale {
         if self.rises(arc) { (arc.cost + i64::from(unit)) >> self.shift } else { arc.cost }
     }
 
+    /// The cost of an idle arc's first unit.
+    #[inline]
+    fn idle_cost(self) -> i64 {
+        self.costs.usual() >> self.shift
+    }
+
     /// How many of the arc's units cost less than `gap`.
     #[inline]
     fn units_below(self, arc: &Arc, gap: i64) -> i32 {
@@ -106,6 +114,7 @@ pub(crate) struct Network {
     nodes: Vec<Node>,
     arcs: Vec<Arc>,
     edges: Rows<Edge>,
+    idle: Idle,
     surpluses: Vec<u32>,
     deficits: Vec<u32>,
     /// The nodes that the last search settled, in order.
@@ -120,7 +129,7 @@ pub(crate) struct Network {
     shortlist: Rows<Edge>,
     is_shortlisted: Vec<bool>,
 }
-footprint!(Network: nodes, arcs, edges, surpluses, deficits, settled, rank, frontier, path, shortlist, is_shortlisted);
+footprint!(Network: nodes, arcs, edges, idle, surpluses, deficits, settled, rank, frontier, path, shortlist, is_shortlisted);
 
 impl Network {
     pub fn reset(&mut self, costs: Costs) {
@@ -192,6 +201,7 @@ impl Network {
         const PATIENCE: u32 = 6;
         self.prepare();
         let (mut may_coarsen, mut repricings) = (self.scale.costs == Costs::Rising, 0);
+        let mut rounds_at_one_price = 0;
         loop {
             if self.surpluses.is_empty() {
                 if self.scale.shift == 0 {
@@ -206,11 +216,10 @@ impl Network {
             }
             let distance = self.round(Prices::Free).expect("every partition can reach a subscriber");
             repricings += u32::from(distance > 0);
-            if self.rounds > PATIENCE
-                && distance == 0
-                && !self.surpluses.is_empty()
-                && self.suits_a_shortlist()
-            {
+            rounds_at_one_price = if distance > 0 { 0 } else { rounds_at_one_price + 1 };
+            // Making a shortlist takes as long as several rounds.
+            if rounds_at_one_price > PATIENCE && !self.surpluses.is_empty() && self.suits_a_shortlist() {
+                rounds_at_one_price = 0;
                 self.push_along_shortlist();
             }
             if may_coarsen && repricings > PATIENCE {
@@ -235,6 +244,7 @@ impl Network {
             list_edges(&mut self.edges, self.nodes.len(), &self.arcs, |_| true);
             self.rank.resize(self.nodes.len(), NONE);
         }
+        self.idle.reset(self.arcs.len());
         self.surpluses.clear();
         self.deficits.clear();
         // Room for the worst case, so that a smaller network never allocates.

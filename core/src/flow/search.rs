@@ -30,6 +30,9 @@ impl Network {
         // But it leads each only to its nearest source, and along a chain that is the same one for
         // all. So in a slow network the sides take turns.
         self.rounds += 1;
+        if self.rounds > QUICK_ROUNDS && !self.idle.is_filled() {
+            self.idle.fill(self.scale.costs, &self.arcs);
+        }
         let is_upstream = match self.rounds {
             ..=QUICK_ROUNDS => self.deficits.len() <= self.surpluses.len(),
             round => round % 2 == 0,
@@ -87,7 +90,8 @@ impl Network {
     /// Dijkstra's search, breadth first among equals, until it has settled `targets` targets.
     /// Gives how many it settled, and the distance that it got to.
     fn search<const UPSTREAM: bool>(&mut self, targets: usize, prices: Prices) -> (usize, i64) {
-        let Self { scale, nodes, arcs, edges, settled, rank, frontier, steps, .. } = self;
+        let Self { scale, nodes, arcs, edges, idle, settled, rank, frontier, steps, .. } = self;
+        let idle_cost = scale.idle_cost();
         for node in settled.drain(..).chain(frontier.drain().map(|Reverse((_, node))| node)) {
             rank[node as usize] = NONE;
             nodes[node as usize].distance = i64::MAX;
@@ -128,18 +132,22 @@ impl Network {
                 if rank[neighbour as usize] != NONE {
                     continue;
                 }
-                let (arc, is_head) = (&arcs[side as usize / 2], side % 2 == 1);
+                let (number, is_head) = (side as usize / 2, side % 2 == 1);
                 let adds_flow = is_head == UPSTREAM;
-                if arc.flow == if adds_flow { arc.capacity } else { 0 } {
-                    continue;
-                }
+                let cost = match (idle.contains(number), adds_flow) {
+                    (true, true) => idle_cost,
+                    (true, false) => continue,
+                    (false, _) => {
+                        let arc = &arcs[number];
+                        if arc.flow == if adds_flow { arc.capacity } else { 0 } {
+                            continue;
+                        }
+                        scale.unit_cost(arc, arc.flow - i32::from(!adds_flow))
+                    }
+                };
                 let other = &mut nodes[neighbour as usize];
                 let gap = if is_head { other.price - price } else { price - other.price };
-                let slack = if adds_flow {
-                    scale.unit_cost(arc, arc.flow) - gap
-                } else {
-                    gap - scale.unit_cost(arc, arc.flow - 1)
-                };
+                let slack = if adds_flow { cost - gap } else { gap - cost };
                 if slack == 0 {
                     settle!(neighbour);
                 } else if distance + slack < other.distance {
@@ -163,6 +171,16 @@ impl Network {
         }
     }
 
+    /// Whether [`Self::room`] is above 0.
+    #[inline]
+    fn has_room<const UPSTREAM: bool>(&self, price: i64, edge: Edge) -> bool {
+        if !self.idle.contains(edge.side as usize / 2) {
+            return self.room::<UPSTREAM>(price, edge) > 0;
+        }
+        let (is_head, other) = (edge.side % 2 == 1, self.price(edge.neighbour));
+        is_head != UPSTREAM && self.scale.idle_cost() == if is_head { other - price } else { price - other }
+    }
+
     /// Serves `target` along tight edges to ever earlier settled nodes, so no path can loop.
     fn push<const UPSTREAM: bool>(&mut self, target: u32) {
         self.path.clear();
@@ -179,7 +197,7 @@ impl Network {
             }
             let (edges, rank) = (&self.edges[node][cursor as usize..], self.rank[node as usize]);
             let is_open = |&edge: &Edge| {
-                self.rank[edge.neighbour as usize] < rank && self.room::<UPSTREAM>(price, edge) > 0
+                self.rank[edge.neighbour as usize] < rank && self.has_room::<UPSTREAM>(price, edge)
             };
             if let Some(skipped) = edges.iter().position(is_open) {
                 self.steps += skipped as u64 + 1;
@@ -198,7 +216,9 @@ impl Network {
         let rooms = self.path.iter().map(|&(node, edge)| self.room::<UPSTREAM>(self.price(node), edge));
         let units = rooms.fold(self.excess(target).abs().min(self.excess(source).abs()), i32::min);
         for (_, Edge { side, .. }) in self.path.drain(..) {
-            self.arcs[side as usize / 2].flow += if (side % 2 == 1) == UPSTREAM { -units } else { units };
+            let (number, is_head) = (side as usize / 2, side % 2 == 1);
+            self.arcs[number].flow += if is_head == UPSTREAM { -units } else { units };
+            self.idle.update(self.scale.costs, number, &self.arcs[number]);
         }
         let change = if UPSTREAM { units } else { -units };
         self.add_supply(target, -change);

@@ -4,16 +4,15 @@
 //! few of them. That takes a round for each link, so those rounds should not look at the others.
 
 use super::search::Prices;
-use super::{Costs, Edge, Network, list_edges};
+use super::{Edge, Network, list_edges};
 use crate::buffers::refill;
 
 /// Each node keeps this many empty arcs: those to the neighbours that have the fewest others.
 const KEPT: usize = 8;
 
 impl Network {
-    /// With rising costs it is the prices that need the rounds, and they depend on every arc.
     pub(super) fn suits_a_shortlist(&self) -> bool {
-        self.scale.costs == Costs::Flat && self.arcs.len() > 4 * KEPT * self.nodes.len()
+        self.arcs.len() > 4 * KEPT * self.nodes.len()
     }
 
     /// Pushes all that fits along tight, shortlisted arcs. The prices stay, so every arc keeps the
@@ -28,7 +27,7 @@ impl Network {
                 if arc.flow > 0 {
                     self.is_shortlisted[number] = true;
                 } else if rank < scarcest[KEPT - 1].0
-                    && arc.cost == self.price(arc.tail) - self.price(arc.head)
+                    && self.scale.unit_cost(arc, 0) == self.price(arc.tail) - self.price(arc.head)
                 {
                     scarcest[KEPT - 1] = (rank, number);
                     scarcest.sort_unstable();
@@ -43,5 +42,41 @@ impl Network {
         std::mem::swap(&mut self.edges, &mut self.shortlist);
         while self.round(Prices::Fixed).is_some() {}
         std::mem::swap(&mut self.edges, &mut self.shortlist);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::flow::{Costs, Network, UNBOUNDED};
+
+    /// Such networks are too large for the oracles, but the prices prove a flow optimal.
+    #[test]
+    fn a_nested_network_is_solved_and_keeps_the_invariant() {
+        const LINKS: u32 = 400;
+        for (costs, cost) in [(Costs::Flat, 0), (Costs::Rising, 1)] {
+            let mut network = Network::default();
+            network.reset(costs);
+            for _ in 0..LINKS {
+                network.add_node(-500, 0);
+            }
+            for link in 0..LINKS {
+                let topic = network.add_node(500, 0);
+                for member in (link.saturating_sub(2)..LINKS).rev() {
+                    network.add_arc(topic, member, UNBOUNDED, cost, 0);
+                }
+            }
+            network.solve();
+            assert!(network.idle.is_filled() && !network.is_shortlisted.is_empty(), "cost {cost}");
+            let mut sent = vec![0; network.node_count()];
+            for arc in &network.arcs {
+                let gap = network.price(arc.tail) - network.price(arc.head);
+                let unit_cost = |unit: i32| cost * i64::from(unit + 1);
+                assert!(arc.flow >= 0 && unit_cost(arc.flow) >= gap);
+                assert!(arc.flow == 0 || unit_cost(arc.flow - 1) <= gap);
+                sent[arc.tail as usize] += arc.flow;
+                sent[arc.head as usize] += arc.flow;
+            }
+            assert!(sent.iter().all(|&units| units == 500));
+        }
     }
 }

@@ -4,10 +4,11 @@ use crate::random::Random;
 use crate::workload::{Event, Workload};
 
 pub const WORKLOADS: [&str; 6] = ["typical", "large", "drifted", "mixed", "huge", "huge-racks"];
-pub const SHAPES: [&str; 14] = [
+pub const SHAPES: [&str; 15] = [
     "chain",
     "uneven-chain",
     "nested",
+    "barely-nested",
     "loosely-nested",
     "rack-each",
     "many-racks",
@@ -44,7 +45,7 @@ pub fn generate(name: &str, seed: u64, divisor: usize) -> Option<Workload> {
         "drifted" => (100, 100, 100, 4),
         "mixed" => (500, 200, 100, 3),
         "huge" => (2_000, 500, 2_000, 0),
-        "chain" | "uneven-chain" | "nested" | "loosely-nested" => (2_000, 2_000, 500, 3),
+        "chain" | "uneven-chain" | "nested" | "barely-nested" | "loosely-nested" => (2_000, 2_000, 500, 3),
         "rack-each" => (2_000, 500, 2_000, 2_000),
         "many-racks" => (2_000, 500, 2_000, 30),
         "huge-racks" | "weight-each" | "one-giant" | "hoarder" | "lumpy" | "huge-drifted" => {
@@ -69,6 +70,7 @@ pub fn generate(name: &str, seed: u64, divisor: usize) -> Option<Workload> {
             }
             "chain" | "uneven-chain" => member.topics = (number..topics.min(number + 2)).collect(),
             "loosely-nested" => member.topics.truncate(number + 3),
+            "barely-nested" => member.topics.truncate(number + 2),
             "nested" => member.topics.truncate(number + 1),
             "weight-each" => member.weight = 1 + 5 * number as u32,
             "one-giant" => member.weight = if number == 0 { 10_000 } else { 1 },

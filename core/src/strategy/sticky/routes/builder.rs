@@ -174,6 +174,11 @@ impl<'a> LaneBuilder<'a> {
         let teams = self.tariff.teams;
         for place in 0..self.scratch.teams.len() {
             let team = self.scratch.teams[place];
+            if let [member] = teams.members[team] {
+                self.scratch.team_nodes[team as usize] =
+                    if matches!(self.counts, Counts::Free) { member } else { self.pair_node(member) };
+                continue;
+            }
             self.scratch.team_nodes[team as usize] = self.add_junction(0, self.price, |this, node| {
                 for &member in &teams.members[team] {
                     let is_shared = this.scratch.pairs[member as usize].ways_in > 0;
@@ -259,17 +264,26 @@ impl<'a> LaneBuilder<'a> {
         }
     }
 
-    /// Adds one arc that leads to `member`. `is_shared` says that the lane has others that do.
+    /// The node that counts what `member` has of the lane, added if there is none.
     #[inline]
-    fn add_way_in(&mut self, tail: u32, member: u32, is_shared: bool, capacity: i32, cost: i64, wanted: i32) {
-        let (least, most) = self.bounds(member);
+    fn pair_node(&mut self, member: u32) -> u32 {
         let pair = &mut self.scratch.pairs[member as usize];
-        let needs_node = (is_shared || least > 0) && most > 0 && !matches!(self.counts, Counts::Free);
-        if needs_node && pair.node == NONE {
+        if pair.node == NONE {
             pair.node = self.network.add_node(0, self.price);
             self.scratch.paired.push(member);
             self.map.pairs.push((pair.node, member));
         }
+        pair.node
+    }
+
+    /// Adds one arc that leads to `member`. `is_shared` says that the lane has others that do.
+    #[inline]
+    fn add_way_in(&mut self, tail: u32, member: u32, is_shared: bool, capacity: i32, cost: i64, wanted: i32) {
+        let (least, most) = self.bounds(member);
+        if (is_shared || least > 0) && most > 0 && !matches!(self.counts, Counts::Free) {
+            self.pair_node(member);
+        }
+        let pair = self.scratch.pairs[member as usize];
         match self.counts {
             _ if pair.node != NONE => self.network.add_arc(tail, pair.node, capacity, cost, wanted),
             Counts::Rising => self.network.add_arc(tail, member, capacity, i64::from(pair.fixed) + 1, wanted),

@@ -6,8 +6,9 @@
 //!         └─> anyone (lane) ──┘
 //! ```
 //!
-//! Two kinds of node are left out where they would have no choice to make. A cell that can go to
-//! one holder is an arc from its pool, which has the supply. A pair with one way in is that arc.
+//! Nodes are left out where they would have no choice to make. A cell that can go to one holder is
+//! an arc from its pool, which has the supply. A pair with one way in is that arc. A team of one
+//! is its member's pair.
 
 mod builder;
 mod ways;
