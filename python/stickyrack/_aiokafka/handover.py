@@ -33,7 +33,8 @@ class HandoverCoordinator(MembershipCoordinator):
             self._lost = False
         if self._fenced:
             message = fenced_message(self.group_id, self._group_instance_id)
-            raise errors.FencedInstanceIdError(message)
+            # aiokafka 0.14 has no class for this error.
+            raise getattr(errors, "FencedInstanceIdError", errors.KafkaError)(message)
         if state.subscribed_pattern:
             await self._client.force_metadata_update()
         await self._give_up(state.held() if self._eager else state.halted())

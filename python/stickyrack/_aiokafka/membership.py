@@ -15,7 +15,7 @@ from aiokafka.protocol.group import HeartbeatRequest, JoinGroupRequest, SyncGrou
 from aiokafka.protocol.metadata import MetadataRequest
 
 from .._assignor import Assignor
-from .._standing import MEMBER_ID_REQUIRED, UNKNOWN_MEMBER_ID, CrossedJoinError
+from .._standing import FENCED_INSTANCE_ID, MEMBER_ID_REQUIRED, UNKNOWN_MEMBER_ID, CrossedJoinError
 from .._topic_watch import Replicas, lags_behind, needs_rebalance, replicas_in
 from .state import CooperativeState
 
@@ -167,7 +167,7 @@ class MembershipCoordinator(GroupCoordinator):
         if error is errors.NoError:
             self._raise_if_lost()
             return response
-        if error is errors.FencedInstanceIdError:
+        if response.error_code == FENCED_INSTANCE_ID:
             self._fenced = True
             self.reset_generation()
         elif error in (errors.UnknownMemberIdError, errors.IllegalGenerationError):
