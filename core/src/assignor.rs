@@ -1,12 +1,12 @@
 //! One consumer's assignor: its steps as a member, and as the leader.
 
-use crate::buffers::Footprint;
-use crate::handover::Handover;
-use crate::ledger::Ledger;
-use crate::problem::Problem;
-use crate::standing::Standing;
-use crate::stats::{COUNTERS, Stats};
-use crate::strategy::Solver;
+use crate::leader::handover::Handover;
+use crate::leader::ledger::Ledger;
+use crate::leader::problem::Problem;
+use crate::leader::strategy::Solver;
+use crate::member::memory::Memory;
+use crate::model::buffers::Footprint;
+use crate::model::stats::{COUNTERS, Stats};
 use crate::{Error, Group, Options, Rebalance, Report, Result, wire};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,7 +20,7 @@ enum Phase {
 /// grow to the group's size. Times are milliseconds on any clock that does not go back.
 pub struct Assignor {
     options: Options,
-    standing: Standing,
+    memory: Memory,
     stats: Stats,
     ledger: Option<Ledger>,
     phase: Phase,
@@ -40,7 +40,7 @@ impl Assignor {
     pub fn stateless(options: Options) -> Self {
         Self {
             options,
-            standing: Standing::default(),
+            memory: Memory::default(),
             stats: Stats::default(),
             ledger: None,
             phase: Phase::Idle,
@@ -60,13 +60,13 @@ impl Assignor {
         owned: impl IntoIterator<Item = (&'a str, i32)>,
         out: &mut Vec<u8>,
     ) -> Result<()> {
-        self.standing.write_subscription(&self.options, topics, rack, owned, out)
+        self.memory.write_subscription(&self.options, topics, rack, owned, out)
     }
 
     /// Appends the userData alone, for a client that writes the rest of the subscription itself.
     /// `is_eager` says that the member gave everything up before this join.
     pub fn write_user_data(&self, is_eager: bool, out: &mut Vec<u8>) {
-        self.standing.write_user_data(&self.options, |_| !is_eager, out);
+        self.memory.write_user_data(&self.options, |_| !is_eager, out);
     }
 
     /// Takes note of the assignment that this member got.
@@ -77,7 +77,7 @@ impl Assignor {
         user_data: Option<&[u8]>,
         now_ms: u64,
     ) {
-        self.standing.update(generation, partitions, user_data);
+        self.memory.update(generation, partitions, user_data);
         self.stats.count_rebalance(now_ms);
         if let Some(ledger) = &mut self.ledger {
             ledger.count_generation();
@@ -94,7 +94,7 @@ impl Assignor {
     /// Whether other members wait for this one to rejoin, even if it finds nothing to revoke: it
     /// may have restarted since the leader told it to.
     pub fn must_rejoin(&self) -> bool {
-        self.standing.must_rejoin
+        self.memory.must_rejoin
     }
 
     /// The counters, by name. The names and their order are the same in every call.

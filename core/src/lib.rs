@@ -20,27 +20,18 @@
 
 mod assignor;
 pub mod bridge;
-mod buffers;
 pub mod coordinator;
-mod error;
-pub mod file;
-mod flow;
-mod group;
-mod handover;
-mod ledger;
-mod options;
-mod problem;
-mod rebalance;
-mod standing;
-mod stats;
-mod strategy;
+mod leader;
+pub mod member;
+mod model;
 pub mod wire;
 
 pub use assignor::Assignor;
-pub use error::{Error, ErrorKind, Result};
-pub use group::{Group, Limit, MemberBuilder, MemberInfo, RackId, TopicId};
-pub use options::{DEFAULT_WEIGHT, Locality, MAX_WEIGHT, Options, Spread, Strategy};
-pub use rebalance::{MemberSummary, Rebalance, Score};
-pub use stats::Report;
+pub use leader::rebalance::{MemberSummary, Rebalance, Score};
+pub use model::error::{Error, ErrorKind, Result};
+pub use model::file;
+pub use model::group::{Group, Limit, MemberBuilder, MemberInfo, RackId, TopicId};
+pub use model::options::{DEFAULT_WEIGHT, Locality, MAX_WEIGHT, Options, Spread, Strategy};
+pub use model::stats::Report;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

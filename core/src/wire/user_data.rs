@@ -1,7 +1,7 @@
 //! userData: what stock assignors put there, and our extension behind it (see docs/formats.md).
 
 use super::primitives::{Partitions, Reader, put_blob, put_partitions};
-use crate::options::is_weight;
+use crate::model::options::is_weight;
 use crate::{Options, Strategy};
 
 /// Negative as a string's length and as a generation, so that a stock leader that reads on into

@@ -1,0 +1,8 @@
+//! The leader's step: from a group to what each member gets in this round.
+
+pub(crate) mod flow;
+pub(crate) mod handover;
+pub(crate) mod ledger;
+pub(crate) mod problem;
+pub(crate) mod rebalance;
+pub(crate) mod strategy;

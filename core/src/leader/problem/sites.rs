@@ -1,0 +1,131 @@
+//! Where each partition is local. Partitions that are local to the same members share a *site*.
+
+use super::Order;
+use crate::Locality;
+use crate::model::buffers::{Lists, NONE, footprint, refill};
+use crate::model::group::{Group, RackId};
+
+/// Who reads a site locally, besides the members in its racks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    Racks,
+    /// A rack is unknown, so the partition's owner and home count as local too.
+    Holders,
+    Everyone,
+}
+
+#[derive(Default)]
+pub(crate) struct Sites {
+    /// Each member's rack, numbered among the members' racks. Having none is a rack of its own,
+    /// which no site contains.
+    pub rack_of: Vec<u32>,
+    pub rack_count: usize,
+    /// Whether locality is asked for and some replica has a rack.
+    pub is_on: bool,
+    pub some_member_has_a_rack: bool,
+    /// Empty while locality is off: then every partition is at [`Self::EVERYWHERE`].
+    site_of: Vec<u32>,
+    /// Each site as its [`Reach`], then its racks in order.
+    sites: Lists,
+    site_of_layout: Vec<u32>,
+    /// For each [`RackId`], its number among the members' racks, or `NONE`.
+    member_rack: Vec<u32>,
+    /// For each [`RackId`], whether a replica of some partition to assign is there.
+    has_replica: Vec<bool>,
+    scratch: Vec<u32>,
+}
+footprint!(Sites: rack_of, site_of, sites, site_of_layout, member_rack, has_replica, scratch);
+
+impl Sites {
+    const EVERYWHERE: u32 = 0;
+
+    pub fn len(&self) -> usize {
+        self.sites.len()
+    }
+
+    #[inline]
+    pub fn of(&self, partition: usize) -> u32 {
+        self.site_of.get(partition).copied().unwrap_or(Self::EVERYWHERE)
+    }
+
+    #[inline]
+    pub fn reach(&self, site: u32) -> Reach {
+        [Reach::Racks, Reach::Holders, Reach::Everyone][self.sites[site][0] as usize]
+    }
+
+    #[inline]
+    pub fn racks(&self, site: u32) -> &[u32] {
+        &self.sites[site][1..]
+    }
+
+    pub fn has_replica(&self, rack: RackId) -> bool {
+        self.has_replica.get(rack.0 as usize) == Some(&true)
+    }
+
+    /// `is_holder` says whether `member` is the partition's owner or home.
+    #[inline]
+    pub fn is_remote(&self, site: u32, member: u32, is_holder: impl FnOnce() -> bool) -> bool {
+        let rack = self.rack_of[member as usize];
+        site != Self::EVERYWHERE
+            && !self.racks(site).iter().fold(false, |found, &other| found | (other == rack))
+            && !(self.reach(site) == Reach::Holders && is_holder())
+    }
+
+    pub(super) fn build(&mut self, group: &Group, order: &Order, locality: Locality) {
+        self.number_member_racks(group, order);
+        self.sites.clear();
+        self.sites.intern(&[Reach::Everyone as u32]);
+        self.site_of.clear();
+        refill(&mut self.has_replica, group.rack_names.len(), false);
+        if locality != Locality::Off && group.rack_names.len() > 0 {
+            refill(&mut self.site_of_layout, group.layouts.len(), NONE);
+            self.site_of.resize(order.partitions, Self::EVERYWHERE);
+            for topic in &order.topics {
+                let layouts = group.partitions(topic.id).unwrap_or_default();
+                for (partition, &layout) in topic.partitions().zip(layouts) {
+                    if self.site_of_layout[layout as usize] == NONE {
+                        self.site_of_layout[layout as usize] = self.intern(&group.layouts[layout], locality);
+                    }
+                    self.site_of[partition] = self.site_of_layout[layout as usize];
+                }
+            }
+        }
+        self.is_on = self.has_replica.contains(&true);
+        if !self.is_on {
+            self.site_of.clear();
+        }
+    }
+
+    fn number_member_racks(&mut self, group: &Group, order: &Order) {
+        let no_rack = group.rack_names.len();
+        refill(&mut self.member_rack, no_rack + 1, NONE);
+        self.rack_of.clear();
+        self.rack_count = 0;
+        for &position in &order.members {
+            let rack = &mut self.member_rack[no_rack.min(group.members[position as usize].rack.0 as usize)];
+            if *rack == NONE {
+                *rack = self.rack_count as u32;
+                self.rack_count += 1;
+            }
+            self.rack_of.push(*rack);
+        }
+        self.some_member_has_a_rack = self.member_rack[..no_rack].iter().any(|&rack| rack != NONE);
+    }
+
+    fn intern(&mut self, replicas: &[u32], locality: Locality) -> u32 {
+        if replicas.is_empty() {
+            return Self::EVERYWHERE;
+        }
+        let is_known = |&&rack: &&u32| rack != RackId::UNKNOWN.0;
+        replicas.iter().filter(is_known).for_each(|&rack| self.has_replica[rack as usize] = true);
+        let replicas = if locality == Locality::Leader { &replicas[..1] } else { replicas };
+        let racks = replicas.iter().filter(is_known).map(|&rack| self.member_rack[rack as usize]);
+        self.scratch.clear();
+        self.scratch.extend(racks.filter(|&rack| rack != NONE));
+        self.scratch.sort_unstable();
+        self.scratch.dedup();
+        let reach = if replicas.contains(&RackId::UNKNOWN.0) { Reach::Holders } else { Reach::Racks };
+        self.scratch.insert(0, reach as u32);
+        self.sites.intern(&self.scratch)
+    }
+}

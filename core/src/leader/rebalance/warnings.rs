@@ -1,0 +1,62 @@
+//! What an operator should know about a group.
+
+use super::Rebalance;
+use crate::model::group::Member;
+use crate::wire::Settings;
+use crate::{Locality, RackId};
+
+/// A warning names this many members or racks, and counts the rest.
+const NAMED: usize = 3;
+
+fn list(names: &[&str]) -> String {
+    let quoted: Vec<_> = names.iter().take(NAMED).map(|name| format!("{name:?}")).collect();
+    match names.len().saturating_sub(NAMED) {
+        0 => quoted.join(", "),
+        more => format!("{} and {more} more", quoted.join(", ")),
+    }
+}
+
+impl Rebalance<'_> {
+    /// At most one of each kind, with names quoted and escaped.
+    pub fn warnings(self) -> Vec<String> {
+        let Self { options, group, problem, handover } = self;
+        let members = || {
+            (0..).zip(&problem.order.members).map(|(member, &at)| (member, at, &group.members[at as usize]))
+        };
+        let ids_where = |test: &dyn Fn(u32, &Member) -> bool| -> Vec<&str> {
+            members()
+                .filter(|&(member, _, it)| test(member, it))
+                .map(|(_, at, _)| &group.member_ids[at])
+                .collect()
+        };
+        let mut warnings = Vec::new();
+        let mut warn = |what: &str, names: Vec<&str>| {
+            if !names.is_empty() {
+                warnings.push(format!("{what}: {}", list(&names)));
+            }
+        };
+
+        warn("members whose subscription cannot be read get nothing", ids_where(&|_, it| it.unreadable));
+        if options.strategy.is_rack_aware() && options.locality != Locality::Off {
+            let racks = || group.members.iter().map(|it| it.rack);
+            let foreign =
+                racks().filter(|&rack| !problem.sites.has_replica(rack) && problem.order.partitions > 0);
+            let mut foreign: Vec<_> = foreign.filter_map(|rack| group.rack_name(rack)).collect();
+            foreign.sort_unstable();
+            foreign.dedup();
+            warn("members are in racks where no broker has a replica", foreign);
+            if problem.sites.is_on && racks().any(|rack| rack != RackId::UNKNOWN) {
+                let rackless = ids_where(&|_, it| it.rack == RackId::UNKNOWN && !it.unreadable);
+                warn("members with no rack count as remote", rackless);
+            }
+        }
+        warn("idle members", ids_where(&|member, it| handover.load(member) == 0 && !it.unreadable));
+        let differing =
+            ids_where(&|_, it| it.settings.is_some_and(|theirs| theirs != Settings::from(options)));
+        if !differing.is_empty() {
+            let ours = format!("locality={}, spread={}", options.locality, options.spread);
+            warn(&format!("members whose options differ from the leader's ({ours})"), differing);
+        }
+        warnings
+    }
+}

@@ -1,0 +1,64 @@
+//! Subscribers by rack. Routing partitions through a node for each *team* takes an arc for each
+//! rack and one for each member, and not their product.
+
+use crate::leader::problem::Sites;
+use crate::model::buffers::{NONE, Rows, footprint, refill};
+
+#[derive(Default)]
+pub(super) struct Teams {
+    /// Of each team, the members at its lowest price.
+    pub members: Rows<u32>,
+    /// Each team's lowest price.
+    pub prices: Vec<i64>,
+    pub lowest_price: i64,
+    racks: Vec<u32>,
+    team_of_rack: Vec<u32>,
+}
+footprint!(Teams: members, prices, racks, team_of_rack);
+
+impl Teams {
+    pub fn len(&self) -> usize {
+        self.racks.len()
+    }
+
+    pub fn reset(&mut self, sites: &Sites) {
+        self.racks.clear();
+        refill(&mut self.team_of_rack, sites.rack_count, NONE);
+    }
+
+    pub fn form(
+        &mut self,
+        sites: &Sites,
+        members: impl Iterator<Item = u32> + Clone,
+        price: impl Fn(u32) -> i64,
+    ) {
+        self.racks.drain(..).for_each(|rack| self.team_of_rack[rack as usize] = NONE);
+        self.prices.clear();
+        let rack_of = |member: u32| if sites.is_on { sites.rack_of[member as usize] } else { 0 };
+        for member in members.clone() {
+            let team = &mut self.team_of_rack[rack_of(member) as usize];
+            if *team == NONE {
+                *team = self.racks.len() as u32;
+                self.racks.push(rack_of(member));
+                self.prices.push(i64::MAX);
+            }
+            self.prices[*team as usize] = self.prices[*team as usize].min(price(member));
+        }
+        self.lowest_price = self.prices.iter().copied().min().unwrap_or(0);
+        self.members.group_by_row(self.racks.len(), || {
+            let by_team = members.clone().map(|member| (self.team_of_rack[rack_of(member) as usize], member));
+            by_team.filter(|&(team, member)| price(member) == self.prices[team as usize])
+        });
+    }
+
+    /// The team in a rack, or `NONE`.
+    #[inline]
+    pub fn in_rack(&self, rack: u32) -> u32 {
+        self.team_of_rack[rack as usize]
+    }
+
+    #[inline]
+    pub fn at_site(&self, sites: &Sites, site: u32) -> impl Iterator<Item = u32> {
+        sites.racks(site).iter().map(|&rack| self.in_rack(rack)).filter(|&team| team != NONE)
+    }
+}

@@ -1,0 +1,3 @@
+//! A group's member.
+
+pub(crate) mod memory;
