@@ -5,6 +5,14 @@ export interface Partition {
   readonly partition: number
 }
 
+/** A partition, and the offset of the next record to read: -1n for none. */
+export interface Position extends Partition {
+  offset: bigint
+  leaderEpoch?: number
+  /** Only in the application's own commits. */
+  metadata?: string | null
+}
+
 export function keyOf({ topic, partition }: Partition): string {
   return `${topic}:${partition}`
 }
