@@ -7,6 +7,7 @@ import pytest
 from harness.cluster import Cluster
 from harness.group import Group
 from harness.plugin import brokers_with_plugin
+from harness.proxy import Proxy
 
 BOOTSTRAP = "STICKYRACK_BOOTSTRAP"
 
@@ -33,6 +34,13 @@ def bootstrap():
 @pytest.fixture(scope="session")
 def cluster(bootstrap):
     return Cluster(bootstrap)
+
+
+@pytest.fixture
+def proxy(bootstrap):
+    """For a consumer in the test's own process. Member programs take theirs from `group.proxy`."""
+    with Proxy(bootstrap) as proxy:
+        yield proxy
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,6 +15,7 @@ from harness.events import Journal
 from harness.member import Member
 from harness.predict import Holdings, predict
 from harness.producer import SteadyProducer
+from harness.proxy import Proxy
 
 T = TypeVar("T")
 
@@ -31,6 +33,7 @@ class Group:
         self.started: list[Member] = []
         self._producer: SteadyProducer | None = None
         self._numbers = itertools.count(1)
+        self._proxies = ExitStack()
 
     def __enter__(self) -> "Group":
         return self
@@ -40,6 +43,11 @@ class Group:
             member.close()
         if self._producer:
             self._producer.stop(flush=False)
+        self._proxies.close()
+
+    def proxy(self) -> Proxy:
+        """A new proxy, for members that are started with `bootstrap=proxy.bootstrap`."""
+        return self._proxies.enter_context(Proxy(self.cluster.bootstrap))
 
     def create_topic(
         self, partitions: int, *, replicas: int | list[list[int]] = 2, name: str | None = None

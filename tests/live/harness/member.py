@@ -149,6 +149,15 @@ class Member:
         """A clean stop, which must succeed."""
         self.expected = False
         self.process.terminate()
+        self.wait_stopped()
+
+    def retire(self) -> None:
+        """Hands its partitions over, and then stops."""
+        self.expected = False
+        self.command("retire")
+        self.wait_stopped()
+
+    def wait_stopped(self) -> None:
         self.wait_event("stopped")
         assert self.process.wait(DEADLINE_S) == 0, f"{self} failed to stop\n{self.tail()}"
 
