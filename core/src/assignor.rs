@@ -97,6 +97,12 @@ impl Assignor {
         self.memory.must_rejoin
     }
 
+    /// Whether the leader said that it withheld partitions, so that another rebalance is about to
+    /// start. Only a stickyrack leader says so.
+    pub fn round_two_follows(&self) -> bool {
+        self.memory.round_two_follows
+    }
+
     /// The counters, by name. The names and their order are the same in every call.
     pub fn stats(&self, now_ms: u64) -> [(&'static str, f64); COUNTERS] {
         self.stats.read(now_ms)

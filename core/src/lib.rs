@@ -31,7 +31,7 @@ pub use leader::rebalance::{MemberSummary, Rebalance, Score};
 pub use model::error::{Error, ErrorKind, Result};
 pub use model::file;
 pub use model::group::{Group, Limit, MemberBuilder, MemberInfo, RackId, TopicId};
-pub use model::options::{DEFAULT_WEIGHT, Locality, MAX_WEIGHT, Options, Spread, Strategy};
+pub use model::options::{DEFAULT_WEIGHT, Host, Locality, MAX_WEIGHT, Options, Spread, Strategy};
 pub use model::stats::Report;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

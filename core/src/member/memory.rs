@@ -9,11 +9,18 @@ pub(crate) struct Memory {
     /// Withheld partitions whose home this member is. It claims them again in round two.
     awaited: Vec<(String, i32)>,
     pub must_rejoin: bool,
+    pub round_two_follows: bool,
 }
 
 impl Default for Memory {
     fn default() -> Self {
-        Self { generation: -1, assigned: Vec::new(), awaited: Vec::new(), must_rejoin: false }
+        Self {
+            generation: -1,
+            assigned: Vec::new(),
+            awaited: Vec::new(),
+            must_rejoin: false,
+            round_two_follows: false,
+        }
     }
 }
 
@@ -52,6 +59,7 @@ impl Memory {
             assigned: keep(partitions),
             awaited: keep(note.previous.and_then(wire::Partitions::pairs).unwrap_or_default()),
             must_rejoin: note.must_rejoin,
+            round_two_follows: note.round_two_follows,
         };
     }
 

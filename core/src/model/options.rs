@@ -57,17 +57,18 @@ named_values! {
     CooperativeRoundRobin = "cooperative-roundrobin",
 }
 
-// The positions of these values travel in userData: add new ones at the end.
 named_values! {
     /// Which racks count as a partition's own.
     Locality, "locality",
+    Nearest = "nearest",
     Replica = "replica",
     Leader = "leader",
     Off = "off",
 }
 
+// The positions of these values travel in userData: add new ones at the end.
 named_values! {
-    /// Whether spreading each topic over the members comes last, or right after balance.
+    /// Whether spreading each topic over the members comes last, or right after balance and hosts.
     Spread, "spread",
     Tiebreak = "tiebreak",
     Strict = "strict",
@@ -79,7 +80,7 @@ impl Strategy {
         matches!(self, Self::CooperativeSticky | Self::CooperativeRange | Self::CooperativeRoundRobin)
     }
 
-    /// Whether the strategy honours weights and spread.
+    /// Whether the strategy honours weights, hosts and spread.
     pub fn is_sticky(self) -> bool {
         matches!(self, Self::CooperativeSticky | Self::Sticky)
     }
@@ -94,6 +95,39 @@ impl Strategy {
     }
 }
 
+/// The machine that a member runs on, held inline so that [`Options`] can be copied. The empty
+/// name is no host.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Host {
+    len: u8,
+    bytes: [u8; u8::MAX as usize],
+}
+
+impl Host {
+    pub const NONE: Self = Self { len: 0, bytes: [0; u8::MAX as usize] };
+
+    pub fn name(&self) -> Option<&str> {
+        str::from_utf8(&self.bytes[..self.len.into()]).ok().filter(|name| !name.is_empty())
+    }
+}
+
+impl FromStr for Host {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let too_long = |_| Error::option(format!("a host of {} bytes is longer than 255", name.len()));
+        let mut host = Self { len: name.len().try_into().map_err(too_long)?, ..Self::NONE };
+        host.bytes[..name.len()].copy_from_slice(name.as_bytes());
+        Ok(host)
+    }
+}
+
+impl fmt::Debug for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name().fmt(f)
+    }
+}
+
 /// One consumer's settings. Build them with [`Options::parse`] wherever they come from a user.
 ///
 /// Where a strategy ignores racks, `locality` only says how its remote partitions are counted.
@@ -104,6 +138,8 @@ pub struct Options {
     pub spread: Spread,
     /// This member's own share, relative to the others'.
     pub weight: u32,
+    /// This member's machine. Like its rack it is a fact, which no strategy refuses.
+    pub host: Host,
 }
 
 impl Default for Options {
@@ -113,13 +149,14 @@ impl Default for Options {
             locality: Locality::default(),
             spread: Spread::default(),
             weight: DEFAULT_WEIGHT,
+            host: Host::NONE,
         }
     }
 }
 
 impl Options {
-    /// Reads `strategy`, `locality`, `spread` and `weight`, refusing anything else and anything
-    /// that the strategy cannot honour.
+    /// Reads `strategy`, `locality`, `spread`, `weight` and `host`, refusing anything else and
+    /// anything that the strategy cannot honour.
     pub fn parse<'a>(settings: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let mut options = Self::default();
         let mut wants_racks = false;
@@ -127,6 +164,7 @@ impl Options {
             match key {
                 "strategy" => options.strategy = value.parse()?,
                 "spread" => options.spread = value.parse()?,
+                "host" => options.host = value.parse()?,
                 "locality" => {
                     options.locality = value.parse()?;
                     wants_racks = options.locality != Locality::Off;
@@ -136,12 +174,12 @@ impl Options {
                     options.weight = weight.ok_or_else(|| Error::option(bad_weight(value)))?;
                 }
                 _ => {
-                    let known = "strategy, locality, spread, weight";
+                    let known = "strategy, locality, spread, weight, host";
                     return Err(Error::option(format!("unknown option {key:?}: expected one of {known}")));
                 }
             }
         }
-        let Self { strategy, locality, spread, weight } = options;
+        let Self { strategy, locality, spread, weight, .. } = options;
         if wants_racks && !strategy.is_rack_aware() {
             return Err(strategy.refuse(format_args!("locality={locality}")));
         }

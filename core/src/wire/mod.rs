@@ -1,5 +1,6 @@
 //! The bytes of Kafka's consumer protocol. Reading borrows from the input and allocates nothing.
 
+mod folded;
 mod primitives;
 mod subscription;
 mod user_data;

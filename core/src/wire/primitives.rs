@@ -39,6 +39,10 @@ impl<'a> Reader<'a> {
         self.rest.is_empty()
     }
 
+    pub fn rest(self) -> &'a [u8] {
+        self.rest
+    }
+
     #[inline]
     pub fn take(&mut self, len: usize) -> Option<&'a [u8]> {
         self.rest.split_off(..len)
@@ -144,6 +148,14 @@ impl<'a> Partitions<'a> {
         let mut reader = elements(self.0);
         std::iter::from_fn(move || reader.topic_partitions())
             .map(|(name, numbers)| (name, numbers.as_chunks().0.iter().copied().map(i32::from_be_bytes)))
+    }
+
+    /// The first topic's name and the other topics, if the first has no partitions.
+    pub(super) fn split_empty_first(self) -> Option<(&'a [u8], Self)> {
+        let mut reader = elements(self.0);
+        let name = reader.string()?;
+        // Its count of zero stands in for the array's, which nothing reads again.
+        reader.rest.starts_with(&[0; 4]).then_some((name, Self(reader.rest)))
     }
 
     /// Every (topic, partition), unless a name is not UTF-8.

@@ -1,8 +1,9 @@
 //! userData: what stock assignors put there, and our extension behind it (see docs/formats.md).
 
+use super::folded;
 use super::primitives::{Partitions, Reader, put_blob, put_partitions};
 use crate::model::options::is_weight;
-use crate::{Options, Strategy};
+use crate::{Locality, Options, Strategy};
 
 /// Negative as a string's length and as a generation, so that a stock leader that reads on into
 /// the extension stops there or finds no generation.
@@ -14,17 +15,37 @@ const WEIGHT: u8 = 1;
 const SETTINGS: u8 = 2;
 const PREVIOUS: u8 = 3;
 const MUST_REJOIN: u8 = 4;
+const HOST: u8 = 5;
+const ROUND_TWO_FOLLOWS: u8 = 6;
 
-/// The options that only the leader applies, as positions among their values.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// The options that only the leader applies.
+///
+/// `nearest` travels as `replica` and a flag. A release without it, whose default is `replica`,
+/// neither reads nor writes the flag, so that two releases' defaults never count as differing.
+#[derive(Clone, Copy)]
 pub(crate) struct Settings {
-    pub locality: u8,
-    pub spread: u8,
+    locality: u8,
+    spread: u8,
+    is_nearest: Option<bool>,
+}
+
+impl Settings {
+    pub fn agree_with(self, options: &Options) -> bool {
+        let ours = Self::from(options);
+        (self.locality, self.spread) == (ours.locality, ours.spread)
+            && (self.is_nearest.is_none() || self.is_nearest == ours.is_nearest)
+    }
 }
 
 impl From<&Options> for Settings {
     fn from(options: &Options) -> Self {
-        Self { locality: options.locality as u8, spread: options.spread as u8 }
+        let locality = match options.locality {
+            Locality::Nearest | Locality::Replica => 0,
+            Locality::Leader => 1,
+            Locality::Off => 2,
+        };
+        let is_nearest = Some(options.locality == Locality::Nearest);
+        Self { locality, spread: options.spread as u8, is_nearest }
     }
 }
 
@@ -34,7 +55,11 @@ pub(crate) struct UserData<'a> {
     pub weight: Option<u32>,
     pub settings: Option<Settings>,
     pub previous: Option<Partitions<'a>>,
+    pub host: Option<&'a str>,
     pub must_rejoin: bool,
+    pub round_two_follows: bool,
+    /// An extension that [`Self::unfolded`] has yet to read.
+    folded: Option<&'a [u8]>,
 }
 
 impl<'a> UserData<'a> {
@@ -47,6 +72,12 @@ impl<'a> UserData<'a> {
             .or_else(|| Self::read_sticky(bytes.get(2..)?))
     }
 
+    /// With the fields of an extension that came inside the partition list.
+    pub fn unfolded(self, scratch: &'a mut Vec<u8>) -> Self {
+        let extension = self.folded.and_then(|digits| folded::decode(digits, scratch));
+        extension.and_then(|reader| self.with_extension(reader)).unwrap_or(self)
+    }
+
     /// Reads an assignment's userData, which is the extension alone.
     pub fn read_assigned(bytes: &'a [u8]) -> Option<Self> {
         Self::default().with_extension(Reader::new(bytes))
@@ -54,7 +85,9 @@ impl<'a> UserData<'a> {
 
     fn read_sticky(bytes: &'a [u8]) -> Option<Self> {
         let mut reader = Reader::new(bytes);
-        let data = Self { previous: Some(reader.partitions()?), ..Self::default() };
+        let list = reader.partitions()?;
+        let (folded, rest) = folded::split(list).unzip();
+        let data = Self { previous: rest.or(Some(list)), folded, ..Self::default() };
         if reader.is_empty() { Some(data) } else { data.with_generation(reader) }
     }
 
@@ -73,10 +106,13 @@ impl<'a> UserData<'a> {
                 WEIGHT => self.weight = u32::try_from(field.i16()?).ok().filter(|&weight| is_weight(weight)),
                 SETTINGS => {
                     let [locality, spread] = field.array()?;
-                    self.settings = Some(Settings { locality, spread });
+                    let is_nearest = field.array().map(|[flag]| flag != 0);
+                    self.settings = Some(Settings { locality, spread, is_nearest });
                 }
                 PREVIOUS => self.previous = Some(field.partitions()?),
                 MUST_REJOIN => self.must_rejoin = true,
+                HOST => self.host = str::from_utf8(field.rest()).ok(),
+                ROUND_TWO_FOLLOWS => self.round_two_follows = true,
                 _ => {}
             }
         }
@@ -102,33 +138,35 @@ pub(crate) fn write_subscription_user_data(
     previous: &[(&str, i32)],
     out: &mut Vec<u8>,
 ) {
-    let put_previous = |out: &mut Vec<u8>| put_partitions(out, previous, |topic| topic);
-    // Java's `sticky` layout has its own place for them, where a stock leader looks.
-    let previous_comes_first = options.strategy == Strategy::Sticky;
-    if previous_comes_first {
-        put_previous(out);
+    let put_own_fields = |out: &mut Vec<u8>| {
+        let Settings { locality, spread, is_nearest } = options.into();
+        put_field(out, WEIGHT, |out| out.extend((options.weight as i16).to_be_bytes()));
+        put_field(out, SETTINGS, |out| out.extend([locality, spread, u8::from(is_nearest == Some(true))]));
+        if let Some(host) = options.host.name() {
+            put_field(out, HOST, |out| out.extend(host.as_bytes()));
+        }
+    };
+    if options.strategy == Strategy::Sticky {
+        // Java's `sticky` layout has its own place for `previous`, where a stock leader looks.
+        folded::put_list(out, |out| put_extension(out, put_own_fields), previous);
+        return out.extend(generation.to_be_bytes());
     }
     out.extend(generation.to_be_bytes());
     put_extension(out, |out| {
-        let Settings { locality, spread } = options.into();
-        put_field(out, WEIGHT, |out| out.extend((options.weight as i16).to_be_bytes()));
-        put_field(out, SETTINGS, |out| out.extend([locality, spread]));
-        if !previous_comes_first && !previous.is_empty() {
-            put_field(out, PREVIOUS, put_previous);
+        put_own_fields(out);
+        if !previous.is_empty() {
+            put_field(out, PREVIOUS, |out| put_partitions(out, previous, |topic| topic));
         }
     });
 }
 
-/// Appends what a member needs for round two and returns true, or returns false if that is nothing.
+/// Appends what a member needs when round two follows.
 pub(crate) fn write_assignment_user_data<'a, T: Copy + PartialEq>(
     withheld_from_home: &[(T, i32)],
     name: impl Fn(T) -> &'a str,
     must_rejoin: bool,
     out: &mut Vec<u8>,
-) -> bool {
-    if withheld_from_home.is_empty() && !must_rejoin {
-        return false;
-    }
+) {
     put_extension(out, |out| {
         if !withheld_from_home.is_empty() {
             put_field(out, PREVIOUS, |out| put_partitions(out, withheld_from_home, name));
@@ -136,6 +174,6 @@ pub(crate) fn write_assignment_user_data<'a, T: Copy + PartialEq>(
         if must_rejoin {
             put_field(out, MUST_REJOIN, |_| {});
         }
+        put_field(out, ROUND_TWO_FOLLOWS, |_| {});
     });
-    true
 }

@@ -1,7 +1,7 @@
 //! The consumer protocol's bytes: ours, other clients', other releases', and broken ones.
 
 use stickyrack_core::file::{GroupFile, MemberEntry};
-use stickyrack_core::{Assignor, Options, Strategy, wire};
+use stickyrack_core::{Assignor, Options, wire};
 
 use crate::run::{Outcome, claims, hex, spelt, unhex};
 
@@ -112,27 +112,56 @@ fn an_unreadable_member_gets_nothing_and_the_rest_go_on() {
 /// These bytes are released: later releases must read them, and keep writing what they mean.
 const RELEASED_EXTENSION: &str = "f553524b 01 0000000e 01 00000002 00c8 02 00000002 0000";
 
-#[test]
-fn writes_a_complete_v3_subscription_with_the_extension_behind_the_generation() {
-    let mut member = Assignor::new(Options { weight: 200, ..Options::default() });
+/// Weight 200, `nearest`, `tiebreak` and host `h`.
+const EXTENSION: &str = "f553524b 01 00000015 01 00000002 00c8 02 00000003 000001 05 00000001 68";
+
+fn heavy_member(strategy: &str) -> Assignor {
+    let options = Options::parse([("strategy", strategy), ("weight", "200"), ("host", "h")]);
+    let mut member = Assignor::new(options.unwrap());
     member.on_assignment(5, [("t", 0), ("t", 2)], None, 0);
-    let released = format!(
-        "0003 {TOPIC_T} {} {T_0_AND_2} 00000005 0001 61",
-        blob(&format!("00000005 {RELEASED_EXTENSION}"))
-    );
-    // KAFKA-12898: the order of the owned partitions does not show.
-    assert_eq!(write(&member, &[2, 0, 2]), hex(&unhex(&released)));
-    assert_eq!((read(&released).weight, read(&released).generation), (Some(200), Some(5)));
+    member
 }
 
 #[test]
-fn the_eager_sticky_strategy_writes_java_layout_first() {
-    let mut member = Assignor::new(Options { strategy: Strategy::Sticky, weight: 200, ..Options::default() });
-    member.on_assignment(5, [("t", 0), ("t", 2)], None, 0);
-    let user_data = blob(&format!("{T_0_AND_2} 00000005 {RELEASED_EXTENSION}"));
-    let released = format!("0003 {TOPIC_T} {user_data} {NO_PARTITIONS} 00000005 0001 61");
-    assert_eq!(write(&member, &[]), hex(&unhex(&released)));
-    assert_eq!((read(&released).weight, read(&released).previous), (Some(200), zero_and_two()));
+fn writes_a_complete_v3_subscription_with_the_extension_behind_the_generation() {
+    let user_data = blob(&format!("00000005 {EXTENSION}"));
+    let expected = format!("0003 {TOPIC_T} {user_data} {T_0_AND_2} 00000005 0001 61");
+    // KAFKA-12898: the order of the owned partitions does not show.
+    assert_eq!(write(&heavy_member("cooperative-sticky"), &[2, 0, 2]), hex(&unhex(&expected)));
+    let member = read(&expected);
+    assert_eq!((member.weight, member.generation, member.host), (Some(200), Some(5), Some("h".into())));
+}
+
+/// sarama refuses any other length.
+#[test]
+fn the_eager_sticky_strategy_writes_java_layout_and_nothing_behind_it() {
+    let name = format!("stickyrack:{}", EXTENSION.replace(' ', ""));
+    let first = format!("{:04x} {} {NO_PARTITIONS}", name.len(), hex(name.as_bytes()));
+    let user_data = blob(&format!("00000002 {first} {} 00000005", &T_0_AND_2[8..]));
+    let expected = format!("0003 {TOPIC_T} {user_data} {NO_PARTITIONS} 00000005 0001 61");
+    assert_eq!(write(&heavy_member("sticky"), &[]), hex(&unhex(&expected)));
+    let member = read(&expected);
+    assert_eq!((member.weight, member.host, member.previous), (Some(200), Some("h".into()), zero_and_two()));
+}
+
+#[test]
+fn a_broken_extension_in_the_partition_list_costs_no_claims() {
+    for name in ["stickyrack:", "stickyrack:f55", "stickyrack:zz"] {
+        let first = format!("{:04x} {} {NO_PARTITIONS}", name.len(), hex(name.as_bytes()));
+        let user_data = blob(&format!("00000002 {first} {} 00000005", &T_0_AND_2[8..]));
+        assert_eq!(read(&format!("0000 {TOPIC_T} {user_data}")).previous, zero_and_two());
+    }
+}
+
+#[test]
+fn members_of_the_first_release_are_read_and_their_default_is_no_cause_for_a_warning() {
+    for (head, previous) in [("", Default::default()), (T_0_AND_2, zero_and_two())] {
+        let subscription =
+            format!("0000 {TOPIC_T} {}", blob(&format!("{head} 00000005 {RELEASED_EXTENSION}")));
+        let member = read(&subscription);
+        assert_eq!((member.weight, member.generation, member.previous), (Some(200), Some(5), previous));
+        assert_eq!(lead(&[&subscription]).last().unwrap().warnings(), [""; 0]);
+    }
 }
 
 #[test]
@@ -168,7 +197,7 @@ fn a_settled_assignment_is_what_java_writes() {
 }
 
 #[test]
-fn only_a_member_that_holds_up_a_handover_must_rejoin() {
+fn all_hear_of_round_two_and_only_those_who_hold_it_up_must_rejoin() {
     let all =
         format!("0001 {TOPIC_T} ffffffff 00000001 0001 74 00000004 00000000 00000001 00000002 00000003");
     let new = format!("0000 {TOPIC_T} ffffffff");
@@ -181,6 +210,7 @@ fn only_a_member_that_holds_up_a_handover_must_rejoin() {
             let (mut member, mut bytes) = (Assignor::new(Options::default()), Vec::new());
             leader.last().unwrap().write_assignment(index, &mut bytes);
             member.on_assignment_bytes(1, &bytes, 0).unwrap();
+            assert_eq!(member.round_two_follows(), expected.contains(&true));
             member.must_rejoin()
         });
         assert_eq!(must_rejoin, expected);

@@ -60,7 +60,7 @@ impl<'a> Model<'a> {
         let some_replica_has_a_rack = partitions.iter().any(|it| it.racks.iter().any(Option::is_some));
         for partition in &mut partitions {
             partition.racks.truncate(match options.locality {
-                Locality::Replica if some_replica_has_a_rack => usize::MAX,
+                Locality::Nearest | Locality::Replica if some_replica_has_a_rack => usize::MAX,
                 Locality::Leader if some_replica_has_a_rack => 1,
                 _ => 0,
             });

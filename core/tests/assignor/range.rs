@@ -11,6 +11,7 @@ use crate::oracle::each_choice;
 use crate::run::{assign, group, spelt};
 
 const RANGE: Options = Options {
+    host: stickyrack_core::Host::NONE,
     strategy: Strategy::Range,
     locality: Locality::Replica,
     spread: stickyrack_core::Spread::Tiebreak,

@@ -59,11 +59,11 @@ fn the_leader_warns_of_members_whose_options_differ() {
     let input = leader.begin();
     input.add_topic("t", 6).unwrap();
     for id in ["same", "a", "b", "c", "d", "e"] {
-        let locality = if id == "same" { Locality::Replica } else { Locality::Leader };
+        let locality = if id == "same" { Locality::Nearest } else { Locality::Leader };
         input
             .add_member_bytes(id, None, &subscription(&member, Options { locality, ..Options::default() }))
             .unwrap();
     }
-    let expected = r#"members whose options differ from the leader's (locality=replica, spread=tiebreak): "a", "b", "c" and 2 more"#;
+    let expected = r#"members whose options differ from the leader's (locality=nearest, spread=tiebreak): "a", "b", "c" and 2 more"#;
     assert_eq!(leader.assign(0).unwrap().warnings(), [expected]);
 }

@@ -78,6 +78,11 @@ pub fn unhex(text: &str) -> Vec<u8> {
     digits.chunks(2).map(|pair| (pair[0] * 16 + pair[1]) as u8).collect()
 }
 
+pub fn own_options(member: &MemberEntry, options: Options) -> Options {
+    let host = member.host.as_deref().unwrap_or_default().parse().unwrap();
+    Options { weight: member.weight.unwrap_or(100), host, ..options }
+}
+
 /// The subscription that a stickyrack member in this state sends.
 pub fn subscription(member: &MemberEntry, options: Options) -> Vec<u8> {
     fn pairs(claims: &ByTopic<Vec<i64>>) -> impl Iterator<Item = (&str, i32)> {
@@ -85,7 +90,7 @@ pub fn subscription(member: &MemberEntry, options: Options) -> Vec<u8> {
             .iter()
             .flat_map(|(topic, list)| list.iter().map(move |&number| (topic.as_str(), number as i32)))
     }
-    let mut own = Assignor::new(Options { weight: member.weight.unwrap_or(100), ..options });
+    let mut own = Assignor::new(own_options(member, options));
     own.on_assignment(
         member.generation.unwrap_or(-1),
         pairs(&member.owned).chain(pairs(&member.previous)),

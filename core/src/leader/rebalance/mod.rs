@@ -84,10 +84,14 @@ impl<'a> Rebalance<'a> {
 
     /// Appends the assignment's userData and returns true, or returns false where it is null.
     pub fn write_user_data(self, member: usize, out: &mut Vec<u8>) -> bool {
+        if self.handover.withheld_count == 0 {
+            return false;
+        }
         let member = self.canonical(member);
         let (awaited, must_rejoin) =
             (&self.handover.withheld_by_home[member], self.handover.must_rejoin[member as usize]);
-        wire::write_assignment_user_data(awaited, |topic| self.topic_name(topic), must_rejoin, out)
+        wire::write_assignment_user_data(awaited, |topic| self.topic_name(topic), must_rejoin, out);
+        true
     }
 
     /// Appends every member's assignment as `count { topic, partition }, blob? user_data`, in the

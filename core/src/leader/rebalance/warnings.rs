@@ -2,7 +2,6 @@
 
 use super::Rebalance;
 use crate::model::group::Member;
-use crate::wire::Settings;
 use crate::{Locality, RackId};
 
 /// A warning names this many members or racks, and counts the rest.
@@ -51,8 +50,7 @@ impl Rebalance<'_> {
             }
         }
         warn("idle members", ids_where(&|member, it| handover.load(member) == 0 && !it.unreadable));
-        let differing =
-            ids_where(&|_, it| it.settings.is_some_and(|theirs| theirs != Settings::from(options)));
+        let differing = ids_where(&|_, it| it.settings.is_some_and(|theirs| !theirs.agree_with(options)));
         if !differing.is_empty() {
             let ours = format!("locality={}, spread={}", options.locality, options.spread);
             warn(&format!("members whose options differ from the leader's ({ours})"), differing);

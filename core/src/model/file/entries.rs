@@ -36,6 +36,8 @@ pub struct MemberEntry {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rack: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub weight: Option<u32>,
     pub topics: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -90,6 +92,7 @@ impl MemberEntry {
             id: &self.id,
             instance_id: self.instance_id.as_deref(),
             rack: self.rack.as_deref(),
+            host: self.host.as_deref(),
             weight: self.weight,
             generation: self.generation.unwrap_or(-1),
             user_data: None,

@@ -28,6 +28,9 @@ impl GroupFile {
         if options.weight != DEFAULT_WEIGHT {
             return Err(Error::option("weight is each member's own: set it on the members of the group"));
         }
+        if options.host.name().is_some() {
+            return Err(Error::option("host is each member's own: set it on the members of the group"));
+        }
         let is_weighted = |member: &MemberEntry| member.weight.is_some_and(|weight| weight != DEFAULT_WEIGHT);
         match self.members.iter().position(is_weighted) {
             Some(index) if !options.strategy.is_sticky() => {

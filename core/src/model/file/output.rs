@@ -88,6 +88,7 @@ pub(crate) fn write_group(rebalance: Rebalance) -> String {
             id: group.member_ids[position].to_owned(),
             instance_id: group.instance_id(position).map(str::to_owned),
             rack: rack(member.rack),
+            host: group.host_name(position).map(str::to_owned),
             weight: Some(member.weight)
                 .filter(|&weight| weight != DEFAULT_WEIGHT && options.strategy.is_sticky()),
             topics: group.subscriptions[member.topics]

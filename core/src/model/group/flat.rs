@@ -118,8 +118,14 @@ impl Group {
             return self.add_member_bytes(id, instance_id, flat.optional_blob()?.unwrap_or_default());
         }
         let (rack, generation, user_data) = (flat.optional_text()?, flat.int()?, flat.optional_blob()?);
-        let mut member =
-            self.add_member(MemberInfo { id, instance_id, rack, weight: None, generation, user_data })?;
+        let mut member = self.add_member(MemberInfo {
+            id,
+            instance_id,
+            rack,
+            generation,
+            user_data,
+            ..MemberInfo::default()
+        })?;
         let topic_at = |position: i32| {
             let is_listed = (position as usize) < topics;
             is_listed.then_some(TopicId(position as u32)).ok_or_else(|| malformed("no such topic"))

@@ -11,6 +11,8 @@ pub struct MemberInfo<'a> {
     pub id: &'a str,
     pub instance_id: Option<&'a str>,
     pub rack: Option<&'a str>,
+    /// Overrides the host in `user_data`.
+    pub host: Option<&'a str>,
     /// Overrides the weight in `user_data`.
     pub weight: Option<u32>,
     /// Negative for none, and then the one in `user_data` counts.
@@ -20,7 +22,15 @@ pub struct MemberInfo<'a> {
 
 impl Default for MemberInfo<'_> {
     fn default() -> Self {
-        Self { id: "", instance_id: None, rack: None, weight: None, generation: -1, user_data: None }
+        Self {
+            id: "",
+            instance_id: None,
+            rack: None,
+            host: None,
+            weight: None,
+            generation: -1,
+            user_data: None,
+        }
     }
 }
 
@@ -28,6 +38,8 @@ impl Default for MemberInfo<'_> {
 pub(crate) struct Member {
     pub instance: Option<u32>,
     pub rack: RackId,
+    /// Its id in [`Group::host_names`].
+    pub host: Option<u32>,
     pub weight: u32,
     pub generation: i32,
     /// Its id in [`Group::subscriptions`].
@@ -58,12 +70,16 @@ impl Group {
         if let Some(id) = info.instance_id.filter(|id| self.instance_ids.find(id.as_bytes()).is_some()) {
             return Err(Error::input(format!("instance id {id:?} is used twice")));
         }
-        let user_data = info.user_data.and_then(UserData::read).unwrap_or_default();
+        let sent = info.user_data.and_then(UserData::read).unwrap_or_default();
+        let rack = self.rack(info.rack.unwrap_or_default());
+        let user_data = sent.unfolded(&mut self.extension);
+        let host = info.host.or(user_data.host).filter(|host| !host.is_empty());
         let generation = if info.generation >= 0 { Some(info.generation) } else { user_data.generation };
         self.member_ids.intern(info.id);
         let member = Member {
             instance: info.instance_id.map(|id| self.instance_ids.intern(id)),
-            rack: self.rack(info.rack.unwrap_or_default()),
+            rack,
+            host: host.map(|host| self.host_names.intern(host)),
             weight: info.weight.or(user_data.weight).unwrap_or(DEFAULT_WEIGHT),
             generation: generation.unwrap_or(-1).max(-1),
             topics: 0,
@@ -73,7 +89,7 @@ impl Group {
         self.members.push(member);
         self.open_topics.clear();
         self.last_topic_bytes.clear();
-        Ok(MemberBuilder { group: self, shared_topics: None, remembered: user_data.previous })
+        Ok(MemberBuilder { group: self, shared_topics: None, remembered: sent.previous })
     }
 
     /// Adds a member from the bytes of its JoinGroup request.

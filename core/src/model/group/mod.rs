@@ -70,6 +70,7 @@ pub struct Group {
     pub(crate) members: Vec<Member>,
     pub(crate) member_ids: Names,
     pub(crate) instance_ids: Names,
+    pub(crate) host_names: Names,
     /// The distinct lists of topics, as sent: in any order, perhaps with repeats.
     pub(crate) subscriptions: Lists,
     subscription_count: usize,
@@ -81,9 +82,11 @@ pub struct Group {
     /// The encoded topics of the last member, if it came as bytes: most members send the same.
     last_topic_bytes: Vec<u8>,
     flat_racks: Vec<RackId>,
+    /// The extension of the member that is being added, where it has to be decoded.
+    extension: Vec<u8>,
 }
 footprint!(Group: topic_names, extents, rack_names, layouts, layout_of, members, member_ids, instance_ids,
-    subscriptions, owned, previous, open_topics, last_topic_bytes, flat_racks);
+    host_names, subscriptions, owned, previous, open_topics, last_topic_bytes, flat_racks, extension);
 
 impl Group {
     pub(crate) fn clear(&mut self) {
@@ -95,6 +98,7 @@ impl Group {
         self.members.clear();
         self.member_ids.clear();
         self.instance_ids.clear();
+        self.host_names.clear();
         self.subscriptions.clear();
         self.subscription_count = 0;
         self.owned.clear();
@@ -158,6 +162,10 @@ impl Group {
 
     pub(crate) fn instance_id(&self, member: u32) -> Option<&str> {
         self.members[member as usize].instance.map(|instance| &self.instance_ids[instance])
+    }
+
+    pub(crate) fn host_name(&self, member: u32) -> Option<&str> {
+        self.members[member as usize].host.map(|host| &self.host_names[host])
     }
 
     pub(crate) fn rack_name(&self, rack: RackId) -> Option<&str> {
