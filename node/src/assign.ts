@@ -12,6 +12,7 @@ export interface GroupMember {
   topics: readonly string[]
   instance_id?: string | null
   rack?: string | null
+  host?: string | null
   weight?: number
   generation?: number
   owned?: Partitions
@@ -30,7 +31,10 @@ export interface Result {
   /** By member id: what each gets in this round. */
   assignment: Record<string, Partitions>
   revoke: Record<string, Partitions>
+  /** The target's. */
   score: Record<string, number>
+  /** The score of what the members own now. */
+  current: Record<string, number>
   warnings: string[]
 }
 

@@ -1,7 +1,7 @@
 import { bytes, integer, list, MAX_INT32, optionalText, record, text } from './checks.js'
 import { writeTopics } from './flat.js'
 import { addon, call, type RawAssignor, type RawMember } from './native.js'
-import { optionPairs } from './options.js'
+import { memberOptionPairs } from './options.js'
 import type { Options, Stats, Strategy, Topic, TopicPartitions } from './types.js'
 
 export interface Subscription {
@@ -69,7 +69,7 @@ export class Assignor {
   readonly #raw: RawAssignor
 
   constructor(options: Options = {}) {
-    this.#raw = call(() => new addon.RawAssignor(optionPairs(options)))
+    this.#raw = call(() => new addon.RawAssignor(memberOptionPairs(options)))
     this.name = this.#raw.strategy() as Strategy
     this.isCooperative = this.#raw.isCooperative()
   }

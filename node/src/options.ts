@@ -1,3 +1,4 @@
+import { hostname } from 'node:os'
 import { isRecord, refuse, text } from './checks.js'
 import type { Options } from './types.js'
 
@@ -13,8 +14,13 @@ export function optionPairs(options: Options): string[][] {
       if (key === 'weight' && typeof value !== 'number') {
         refuse(key, 'a number', value, 'invalid_option')
       }
-      const isKnownText = key === 'strategy' || key === 'locality' || key === 'spread'
+      const isKnownText = ['strategy', 'locality', 'spread', 'host'].includes(key)
       if (isKnownText) text(value, key, 'invalid_option')
       return [key, isKnownText || key === 'weight' ? String(value) : '']
     })
+}
+
+/** The same for a live member, which runs on this machine unless a later pair names another host. */
+export function memberOptionPairs(options: Options): string[][] {
+  return [['host', hostname()], ...optionPairs(options)]
 }

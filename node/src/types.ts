@@ -6,16 +6,18 @@ export type Strategy =
   | 'cooperative-range'
   | 'cooperative-roundrobin'
 
-/** The leader's options decide for the whole group; only `weight` is each member's own. */
+/** The leader's options decide for the whole group; `weight` and `host` are each member's own. */
 export interface Options {
   /** Also the protocol name. Default: `cooperative-sticky`. */
   strategy?: Strategy
-  /** Which replicas make a partition local to a rack. Default: `replica`. */
-  locality?: 'replica' | 'leader' | 'off'
+  /** Which replicas make a partition local to a rack. Default: `nearest`. */
+  locality?: 'nearest' | 'replica' | 'leader' | 'off'
   /** `strict` ranks an even spread of each topic above locality. Default: `tiebreak`. */
   spread?: 'tiebreak' | 'strict'
   /** This member's share of the load, from 1 to 10,000. Default: 100. */
   weight?: number
+  /** The machine that this member runs on, or `''` for none. Default: its host name. */
+  host?: string
 }
 
 export interface TopicPartitions {

@@ -25,6 +25,7 @@ class Result(TypedDict):
     assignment: dict[str, dict[str, list[int]]]
     revoke: dict[str, dict[str, list[int]]]
     score: dict[str, Any]
+    current: dict[str, Any]
     warnings: list[str]
 
 

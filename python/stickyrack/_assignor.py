@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._errors import InvalidOptionError
-from ._options import MemberOptions
+from ._options import MemberOptions, with_host
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -31,7 +31,7 @@ class Assignor:
         if not isinstance(path, str | os.PathLike | None):
             raise InvalidOptionError(f"group_file must be a path, not {path!r}")
         self._group_file = None if path is None else Path(path)
-        self._native = _native.Assignor(options)
+        self._native = _native.Assignor(with_host(options))
         self._log_prefix = ""
 
     @property

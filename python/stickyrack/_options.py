@@ -1,6 +1,7 @@
-"""The types of the keyword arguments. The core checks the values; `None` means the default."""
+"""The keyword arguments. The core checks the values; `None` means the default."""
 
 import os
+import socket
 from typing import TypedDict
 
 
@@ -12,4 +13,10 @@ class AssignOptions(TypedDict, total=False):
 
 class MemberOptions(AssignOptions, total=False):
     weight: int | None
+    host: str | None
     group_file: str | os.PathLike[str] | None
+
+
+def with_host(options: MemberOptions) -> MemberOptions:
+    """A live member runs on this machine, unless its options name another host."""
+    return {**options, "host": socket.gethostname()} if options.get("host") is None else options
