@@ -2,7 +2,8 @@
 
 use super::history::Trigger;
 use super::rebalance::Phase;
-use super::roster::{Offer, Slot, SyncDebt};
+use super::roster::{Offer, SyncDebt};
+use super::sessions::Slot;
 use super::{Cause, ErrorCode, Group, JoinRequest, JoinResponse, JoinedMember, Reply};
 
 const FIRST_VERSION_WITH_HANDSHAKE: i16 = 4;

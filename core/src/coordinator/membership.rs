@@ -2,7 +2,8 @@
 
 use super::history::Trigger;
 use super::rebalance::Phase;
-use super::roster::{Member, Slot};
+use super::roster::Member;
+use super::sessions::Slot;
 use super::{Cause, ErrorCode, Group, Identity, NEVER, Reply};
 
 impl Group {

@@ -5,11 +5,8 @@ use std::ops::{Index, IndexMut};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::sessions::{Session, Sessions};
+use super::sessions::{Session, Sessions, Slot};
 use super::{ErrorCode, Identity, Protocol};
-
-/// A member's position. Removing any member invalidates it.
-pub(super) type Slot = usize;
 
 /// A member's protocols in order of preference, with distinct names.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

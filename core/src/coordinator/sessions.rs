@@ -8,7 +8,9 @@ use std::hash::{BuildHasher, Hasher, RandomState};
 use hashbrown::HashTable;
 
 use super::Identity;
-use super::roster::Slot;
+
+/// A member's position. Removing any member invalidates it.
+pub(super) type Slot = usize;
 
 /// 128 bits of a keyed hash, which stand for a member id. Two ids are less likely to share them
 /// than two of Kafka's members are to draw the same UUID. The first half is the index's hash.

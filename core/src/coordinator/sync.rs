@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use super::rebalance::Phase;
-use super::roster::{Slot, SyncDebt};
+use super::roster::SyncDebt;
+use super::sessions::Slot;
 use super::{ErrorCode, Group, Reply, SyncRequest, SyncResponse};
 
 impl Group {
