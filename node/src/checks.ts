@@ -25,6 +25,12 @@ export function optionalText(value: unknown, place: string): string | null {
   return value === undefined || value === null ? null : text(value, place)
 }
 
+/** An option that is a name or a path, if it is given. */
+export function checkName(value: string | undefined, name: string): string | undefined {
+  if (value === '') refuse(name, 'a string with some text', value, 'invalid_option')
+  return value === undefined ? value : text(value, name, 'invalid_option')
+}
+
 export function integer(value: unknown, place: string, least: number, most: number): number {
   if (typeof value !== 'number' || !Number.isInteger(value) || value < least || value > most) {
     refuse(place, `a whole number from ${least} to ${most}`, value)

@@ -2,6 +2,7 @@
 import { existsSync, readdirSync } from 'node:fs'
 import type { RawCoordinator } from './coordinator/raw.js'
 import { type ErrorCode, StickyrackError } from './errors.js'
+import type { RawGroupMember } from './group/raw.js'
 import { addonPath, hostPlatform, PREBUILDS } from './platform.js'
 import type { TopicPartitions } from './types.js'
 
@@ -29,6 +30,7 @@ interface Addon {
   checkSize(members: number, partitions: number, subscriptions: number): void
   forcePanic(): void
   RawAssignor: new (options: string[][]) => RawAssignor
+  RawGroupMember: new (options: string[][]) => RawGroupMember
   RawCoordinator: new (settings: string[][]) => RawCoordinator
 }
 

@@ -49,4 +49,9 @@ export interface AttachOptions extends Options {
 
 export interface Attachment {
   stats(): Stats
+  /**
+   * Reads on until the other members have taken this one's partitions, then leaves the group and
+   * stops. Returns at once, with a promise of that end.
+   */
+  retire(): Promise<void>
 }

@@ -65,5 +65,5 @@ export function attach(consumer: Consumer, options: KafkajsOptions = {}): Attach
   onEachStart(consumer, internals, (runner) =>
     takeOver(runner, { internals, setup, instanceId, concurrency }),
   )
-  return { stats: () => setup.assignor.stats() }
+  return { stats: () => setup.assignor.stats() } as Attachment
 }

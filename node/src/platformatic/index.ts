@@ -28,5 +28,5 @@ export function attach<Key, Value, HeaderKey, HeaderValue>(
   const setup = new Setup(common)
   claim(consumer, consumer.memberId !== null || consumer.topics.size > 0)
   new Takeover(library, consumer as unknown as AnyConsumer, setup, logger).install()
-  return { stats: () => setup.assignor.stats() }
+  return { stats: () => setup.assignor.stats() } as Attachment
 }
