@@ -1,6 +1,6 @@
 import { checkName, refuse } from '../checks.js'
 import { addon, call } from '../native.js'
-import { optionPairs } from '../options.js'
+import { memberOptionPairs } from '../options.js'
 import type { Attachment, AttachOptions, Listener } from '../types.js'
 import { writeGroupFile } from './group-file.js'
 import type { Logger } from './host.js'
@@ -30,7 +30,7 @@ export class Membership {
       refuse('migrating', 'a boolean', migrating, 'invalid_option')
     this.isMigrating = migrating
     this.#groupFile = checkName(groupFile, 'groupFile')
-    this.raw = call(() => new addon.RawGroupMember(optionPairs(coreOptions)))
+    this.raw = call(() => new addon.RawGroupMember(memberOptionPairs(coreOptions)))
   }
 
   attachment(): Attachment {
