@@ -103,6 +103,14 @@ impl Assignor {
         self.memory.round_two_follows
     }
 
+    pub(crate) fn strategy(&self) -> crate::Strategy {
+        self.options.strategy
+    }
+
+    pub(crate) fn renew_claims(&mut self, generation: i32) {
+        self.memory.generation = generation;
+    }
+
     /// The counters, by name. The names and their order are the same in every call.
     pub fn stats(&self, now_ms: u64) -> [(&'static str, f64); COUNTERS] {
         self.stats.read(now_ms)

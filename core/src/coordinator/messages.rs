@@ -2,33 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The error codes of Kafka that a coordinator answers with.
-// A snapshot stores the position in this list: add at the end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-#[repr(i16)]
-pub enum ErrorCode {
-    UnknownServerError = -1,
-    None = 0,
-    CoordinatorNotAvailable = 15,
-    IllegalGeneration = 22,
-    InconsistentGroupProtocol = 23,
-    UnknownMemberId = 25,
-    InvalidSessionTimeout = 26,
-    RebalanceInProgress = 27,
-    NonEmptyGroup = 68,
-    GroupIdNotFound = 69,
-    MemberIdRequired = 79,
-    GroupMaxSizeReached = 81,
-    FencedInstanceId = 82,
-}
-
-impl ErrorCode {
-    /// The number on the wire.
-    pub fn code(self) -> i16 {
-        self as i16
-    }
-}
+pub use crate::wire::ErrorCode;
 
 /// A group's state.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

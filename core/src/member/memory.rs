@@ -4,7 +4,7 @@ use crate::wire::{self, UserData, check_name, java_order};
 use crate::{Options, Result};
 
 pub(crate) struct Memory {
-    generation: i32,
+    pub generation: i32,
     assigned: Vec<(String, i32)>,
     /// Withheld partitions whose home this member is. It claims them again in round two.
     awaited: Vec<(String, i32)>,

@@ -1,10 +1,12 @@
 //! The bytes of Kafka's consumer protocol. Reading borrows from the input and allocates nothing.
 
+mod error_code;
 mod folded;
 mod primitives;
 mod subscription;
 mod user_data;
 
+pub use error_code::ErrorCode;
 pub(crate) use primitives::{Partitions, check_name, java_order};
 use primitives::{Reader, put_optional_blob, put_partitions};
 pub(crate) use subscription::{Subscription, write_subscription};

@@ -1,0 +1,111 @@
+//! Who the member is, its heartbeats, and for how long it can be sure that it is in the group.
+
+use super::calls::Kind;
+use super::machine::Phase;
+use super::{Config, Identity, Member, Request};
+use crate::wire::ErrorCode;
+
+/// The first gap of the burst that follows each SyncGroup. Later ones are half the time since.
+const BURST_GAP_MS: u64 = 12;
+
+pub(super) struct Session {
+    pub identity: Identity,
+    /// When it sent the latest request whose reply proved it a member.
+    alive_at: Option<u64>,
+    /// The same, for a reply that also proved that no rebalance was waiting for it.
+    calm_at: Option<u64>,
+    /// Unset from the next JoinGroup on.
+    pub synced_at: Option<u64>,
+    beat_at: u64,
+}
+
+impl Default for Session {
+    fn default() -> Self {
+        let identity = Identity { member_id: Default::default(), generation: -1 };
+        Self { identity, alive_at: None, calm_at: None, synced_at: None, beat_at: 0 }
+    }
+}
+
+impl Session {
+    pub fn is_member(&self) -> bool {
+        self.identity.generation >= 0
+    }
+
+    /// The coordinator goes on without a member that is silent for its session, and also without one
+    /// that beats and does not join within the rebalance timeout.
+    pub fn sure_until(&self, config: &Config) -> u64 {
+        self.alive_at.map_or(0, |time| time + config.session()).min(self.awaited_until(config))
+    }
+
+    /// Until when no rebalance can have ended without this member's own JoinGroup.
+    pub fn awaited_until(&self, config: &Config) -> u64 {
+        self.calm_at.map_or(0, |time| time + config.rebalance())
+    }
+
+    pub fn prove(&mut self, sent_at: u64) {
+        self.alive_at = self.alive_at.max(Some(sent_at));
+    }
+
+    pub fn prove_calm(&mut self, sent_at: u64) {
+        self.prove(sent_at);
+        self.calm_at = self.calm_at.max(Some(sent_at));
+    }
+
+    pub fn lose(&mut self) {
+        self.identity.generation = -1;
+        (self.alive_at, self.calm_at, self.synced_at) = (None, None, None);
+    }
+
+    pub fn beat_by(&mut self, time: u64) {
+        self.beat_at = self.beat_at.min(time);
+    }
+}
+
+impl Member {
+    /// A member learns of round two, or of a leave, only from a heartbeat. Both tend to follow a
+    /// SyncGroup closely, so it beats quickly then, and backs off to its interval.
+    pub(super) fn plan_beat(&mut self) {
+        let (session, config) = (&mut self.life.session, &self.life.config);
+        let burst = session.synced_at.filter(|_| !config.is_java());
+        let gap = burst.map_or(u64::MAX, |synced_at| ((self.now - synced_at) / 2).max(BURST_GAP_MS));
+        session.beat_at = self.now + gap.min(config.heartbeat());
+    }
+
+    /// The tick also brings the application's progress, so it runs whenever that may matter.
+    pub(super) fn beat_if_due(&mut self) {
+        let life = &self.life;
+        let is_member = life.session.is_member();
+        if !is_member && life.holdings.is_empty() && !life.holdings.is_stalled {
+            return;
+        }
+        if self.is_due(self.life.session.beat_at) {
+            self.plan_beat();
+            self.is_due(self.life.session.beat_at);
+            if is_member && !self.life.calls.is_open(Kind::Heartbeat) {
+                self.send(Kind::Heartbeat, Request::Heartbeat(self.identity().clone()));
+            }
+        }
+    }
+
+    pub(super) fn beaten(&mut self, code: i16, sent_at: u64) {
+        let error = ErrorCode::of(code);
+        let is_joining = matches!(self.life.phase, Phase::Joining);
+        match error {
+            ErrorCode::None if self.life.session.synced_at.is_some() => self.life.session.prove_calm(sent_at),
+            ErrorCode::None | ErrorCode::RebalanceInProgress => self.life.session.prove(sent_at),
+            // It crossed the reply to this member's own join, which will tell.
+            ErrorCode::IllegalGeneration if is_joining => {}
+            ErrorCode::IllegalGeneration => return self.lose_membership("it missed a generation"),
+            ErrorCode::UnknownMemberId => return self.lose_membership("it had been removed from the group"),
+            _ => return self.refused(Kind::Heartbeat, code),
+        }
+        self.life.calls.succeed(Kind::Heartbeat);
+        if error != ErrorCode::RebalanceInProgress {
+            // The coordinator is not holding a join of ours, so one that stays unanswered was lost.
+            self.life.calls.hasten(Kind::Join, self.now + self.life.config.patience(0));
+        } else if !self.is_joining() {
+            self.life.round.still_until = 0;
+            self.wish_to_join("the group is rebalancing");
+        }
+    }
+}
