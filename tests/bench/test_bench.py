@@ -18,7 +18,8 @@ def test_each_language_reaches_the_same_quality_and_no_peer_a_better_one():
         ours, theirs = row["ours"], row["theirs"]
         assert row["ratio"] == theirs["ms"] / ours["ms"]
         assert ours["quality"] == rows[0]["ours"]["quality"]
-        assert (ours["quality"]["moved"], ours["quality"]["rounds"]) >= (8, 2)
+        assert ours["quality"]["moved"] >= 8
+        assert ours["quality"]["rounds"] == 2
         assert ranks(ours) <= ranks(theirs)
 
 

@@ -44,8 +44,8 @@ def roll(group, client, options):
     for member in group.members:
         member.stop()
         group.join(client, rack=member.rack, **options)
-        group.note_stable()
         group.wait_flowing()
+        group.note_stable()
 
 
 def assert_a_leave_interrupts_nobody_else(group):
@@ -74,9 +74,9 @@ def migrate(group, client, steps):
     for options, protocol in reversed(steps[:-1]):
         roll(group, client, options)
         assert group.describe().protocol == protocol
-    verdict = group.verify()
-    # verify excuses the repeats of a stock platformatic member, and no others.
-    assert verdict.repeated_records == 0 or client == "platformatic"
+    # Without us platformatic rewinds at each change, and delivers what it had buffered.
+    stock_members = [member for member in group.started if member.is_stock]
+    group.verify(careless=stock_members if client == "platformatic" else ())
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,15 @@
 """Starts and stops Apache Kafka: KRaft nodes on loopback, from the jars in build/kafka."""
 
 import base64
+import itertools
 import os
+import random
 import shutil
 import socket
 import subprocess
 import tempfile
 import uuid
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from harness.base import BUILD, wait_for
@@ -59,12 +60,18 @@ SETTINGS = {
 }
 
 
+def _is_free(port: int) -> bool:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except OSError:
+        return False
+    return True
+
+
 def _free_ports(count: int) -> list[int]:
-    with ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
+    """Below the kernel's own range, in which any connection could take one while a node is down."""
+    candidates = random.SystemRandom().sample(range(10_000, 32_768), 100)
+    return list(itertools.islice(filter(_is_free, candidates), count))
 
 
 def _kafka_uuid() -> str:

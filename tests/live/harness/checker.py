@@ -4,21 +4,24 @@ It knows nothing of stickyrack. The kinds of violation are:
 
 overlap    two live members held one partition at once
 stray      a member processed a record of a partition that it did not hold
-missed     a record was never processed
-duplicate  a record was processed again, though its last reader had committed it or ended cleanly
-unowned    a partition had no holder while the group was stable
+missed     a record was never processed, or only by a member that could no longer commit it
+disorder   a record was processed before an earlier one of its partition
+duplicate  a record was processed again, though it was committed or its reader had ended cleanly
+premature  a record was committed before it had been processed
+unowned    a partition had no holder, or changed holders, while nothing was done to the group
 dropped    a member lost partitions, or died, though nothing was done to it
 """
 
+import bisect
 import math
 import sys
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness.base import Partition
-from harness.events import JOURNAL, MEMBER_SUFFIX, Event, partitions_of, read_events
+from harness.events import partitions_of
+from harness.history import History, Read, Tenure
 
 
 @dataclass(frozen=True)
@@ -31,24 +34,12 @@ class Violation:
 
 
 @dataclass
-class Tenure:
-    """One live member's unbroken hold on one partition."""
-
-    member: str
-    start: int
-    end: float = math.inf
-    clean: bool = True
-    committed: int = 0
-    reads: list[int] = field(default_factory=list)
-
-
-@dataclass
 class Verdict:
-    violations: list[Violation] = field(default_factory=list)
-    records: int = 0
-    tenures: int = 0
+    violations: list[Violation]
+    records: int
+    tenures: int
     # Not violations where a kill, an eviction or fencing explains them.
-    repeated_records: int = 0
+    repeated_records: int
 
     def __str__(self) -> str:
         return (
@@ -57,171 +48,168 @@ class Verdict:
         )
 
 
-def _label(partition: Partition) -> str:
-    return f"{partition[0]}-{partition[1]}"
+class _PartitionCheck:
+    def __init__(self, history: History, partition: Partition, careless: Collection[str]) -> None:
+        self.history = history
+        self.partition = partition
+        self.label = f"{partition[0]}-{partition[1]}"
+        self.careless = careless
+        self.tenures = history.tenures.get(partition, [])
+        self.commits = history.commits.get(partition, [])
+        self.strays = {
+            member: reads for (where, member), reads in history.strays.items() if where == partition
+        }
+        self.finished = self._finished()
 
+    def offsets(self) -> list[int]:
+        """Of every read, whoever made it."""
+        readings = [*(tenure.reads for tenure in self.tenures), *self.strays.values()]
+        return [read.offset for reads in readings for read in reads]
 
-class _Run:
-    def __init__(self, journal: list[Event]) -> None:
-        self.journal = journal
-        self.deleted = {e["topic"]: e["t"] for e in journal if e["event"] == "deleted"}
-        self.tenures: dict[Partition, list[Tenure]] = defaultdict(list)
-        self.read: dict[Partition, set[int]] = defaultdict(set)
-        self.verdict = Verdict()
+    def _finished(self) -> list[tuple[Read, str]]:
+        """The reads that a later owner may rely on, in order of time, and their readers."""
+        found = [(read, member) for member, reads in self.strays.items() for read in reads]
+        for tenure, successor in zip(self.tenures, [*self.tenures[1:], None], strict=False):
+            limit = tenure.heard_until
+            if successor and not tenure.clean:
+                limit = min(limit, max(tenure.end, successor.start))
+            found += [(read, tenure.member) for read in tenure.reads if read.t <= limit]
+        return sorted(found, key=lambda entry: entry[0].t)
 
-    def report(self, kind: str, detail: str) -> None:
-        self.verdict.violations.append(Violation(kind, detail))
+    def violations(self) -> Iterator[Violation]:
+        yield from self._overlaps()
+        for member, reads in self.strays.items():
+            if member not in self.careless:
+                yield Violation("stray", f"{member} processed {self.label} at {reads[0].t}")
+        yield from self._duplicates()
+        yield from self._disorder()
+        yield from self._missed()
+        yield from self._premature()
+        yield from self._unowned()
 
-    def exists(self, partition: Partition, time: float) -> bool:
-        return bool(time < self.deleted.get(partition[0], math.inf))
-
-    def check_overlaps(self) -> None:
-        for partition, tenures in self.tenures.items():
-            latest = tenures[0]
-            for tenure in tenures[1:]:
-                if tenure.start < latest.end and self.exists(partition, tenure.start):
-                    self.report(
-                        "overlap",
-                        f"{tenure.member} took {_label(partition)} at {tenure.start}, "
-                        f"and {latest.member} held it until {latest.end}",
-                    )
-                latest = max(latest, tenure, key=lambda candidate: candidate.end)
-
-    def check_duplicates(self) -> None:
-        for partition, tenures in self.tenures.items():
-            last_reader: dict[int, Tenure] = {}
-            for tenure in tenures:
-                wrong = []
-                for offset in tenure.reads:
-                    before = last_reader.get(offset)
-                    if before and (before is tenure or before.clean or offset < before.committed):
-                        wrong.append((offset, before.member))
-                    last_reader[offset] = tenure
-                if wrong:
-                    first, reader = wrong[0]
-                    self.report(
-                        "duplicate",
-                        f"{tenure.member}, holding {_label(partition)} from {tenure.start}, "
-                        f"repeated {len(wrong)} records from offset {first} after {reader}",
-                    )
-
-    def check_missed(self) -> None:
-        ends = {partition: max(offsets) + 1 for partition, offsets in self.read.items()}
-        for event in self._noted("produced"):
-            for topic, number, end in event["ends"]:
-                if topic not in self.deleted:
-                    ends[topic, number] = max(end, ends.get((topic, number), 0))
-        for partition, end in ends.items():
-            if missed := set(range(end)) - self.read.get(partition, set()):
-                self.report(
-                    "missed",
-                    f"{len(missed)} records of {_label(partition)}, from offset {min(missed)}",
+    def _overlaps(self) -> Iterator[Violation]:
+        latest: Tenure | None = None
+        for tenure in self.tenures:
+            if (
+                latest
+                and tenure.start < latest.end
+                and self.history.exists(self.partition, tenure.start)
+            ):
+                yield Violation(
+                    "overlap",
+                    f"{tenure.member} took {self.label} at {tenure.start}, "
+                    f"and {latest.member} held it until {latest.end}",
                 )
+            if not latest or tenure.end > latest.end:
+                latest = tenure
 
-    def check_unowned(self) -> None:
-        for event in self._noted("stable"):
-            for partition in sorted(partitions_of(event)):
-                if not any(t.start <= event["t"] <= t.end for t in self.tenures.get(partition, ())):
-                    self.report("unowned", f"{_label(partition)} at {event['t']}")
+    def _duplicates(self) -> Iterator[Violation]:
+        # The offset after all that members have read and then given up cleanly.
+        handed_over = 0
+        for tenure in self.tenures:
+            if tenure.member in self.careless:
+                continue
+            committed = (commit.offset for commit in self.commits if commit.t < tenure.start)
+            floor = max([handed_over, *committed])
+            seen: set[int] = set()
+            repeated = []
+            for _, offset in tenure.reads:
+                if offset < floor or offset in seen:
+                    repeated.append(offset)
+                seen.add(offset)
+            if repeated:
+                yield Violation(
+                    "duplicate",
+                    f"{tenure.member}, holding {self.label} from {tenure.start}, "
+                    f"repeated {len(repeated)} records from offset {repeated[0]}",
+                )
+            if tenure.clean and tenure.end < math.inf and seen:
+                handed_over = max(handed_over, max(seen) + 1)
 
-    def _noted(self, kind: str) -> Iterator[Event]:
-        return (event for event in self.journal if event["event"] == kind)
+    def _disorder(self) -> Iterator[Violation]:
+        """Of first reads: within each tenure, and then among all members."""
+        readings = [[(read, tenure.member) for read in tenure.reads] for tenure in self.tenures]
+        for reading in [*readings, self.finished]:
+            seen: set[int] = set()
+            highest = -1
+            for (time, offset), member in reading:
+                if offset < highest and offset not in seen and member not in self.careless:
+                    yield Violation(
+                        "disorder",
+                        f"{member} processed offset {offset} of {self.label} at {time}, "
+                        f"after offset {highest}",
+                    )
+                    return
+                seen.add(offset)
+                highest = max(highest, offset)
+
+    def _missed(self) -> Iterator[Violation]:
+        finished = {read.offset for read, _ in self.finished}
+        produced = [
+            end
+            for event in self.history.noted("produced")
+            for topic, number, end in event["ends"]
+            if (topic, number) == self.partition and topic not in self.history.deleted
+        ]
+        if missed := set(range(max([max(finished, default=0), *produced]))) - finished:
+            yield Violation(
+                "missed", f"{len(missed)} records of {self.label}, from offset {min(missed)}"
+            )
+
+    def _premature(self) -> Iterator[Violation]:
+        if any(tenure.member in self.careless for tenure in self.tenures):
+            return
+        times, reached = [0], [0]
+        for read, _ in self.finished:
+            times.append(read.t)
+            reached.append(max(reached[-1], read.offset + 1))
+        for commit in self.commits:
+            processed = reached[bisect.bisect_right(times, commit.t) - 1]
+            if commit.offset > processed:
+                yield Violation(
+                    "premature",
+                    f"{commit.witness} had {self.label} committed up to {commit.offset} "
+                    f"at {commit.t}, and it was processed up to {processed}",
+                )
+                return
+
+    def _unowned(self) -> Iterator[Violation]:
+        for event in self.history.noted("stable"):
+            until: int = event["t"]
+            since: int = event.get("since", until)
+            if self.partition in partitions_of(event) and not any(
+                tenure.start <= since and until <= tenure.end for tenure in self.tenures
+            ):
+                yield Violation("unowned", f"{self.label} between {since} and {until}")
 
 
-class _Replay:
-    """Turns one member's log into tenures.
+def _dropped(history: History) -> Iterator[Violation]:
+    for member, event in history.mishaps:
+        if event["event"] == "fatal":
+            yield Violation("dropped", f"{member} died at {event['t']}: {event['error']}")
+        elif any(history.exists(partition, event["t"]) for partition in partitions_of(event)):
+            yield Violation("dropped", f"{member} lost its partitions at {event['t']}")
 
-    An ousted member cannot know that it is out, under any assignor. Its tenures end there, and
-    start again when it joins under a new member id, with whatever it still believes that it holds.
+
+def check(folder: Path, careless: Collection[str] = ()) -> Verdict:
+    """`careless` names stock members that are known to rewind, and to let go without a commit.
+
+    Their own repeats and strays pass. Whoever follows one may repeat what it left uncommitted.
     """
-
-    def __init__(self, run: _Run, name: str) -> None:
-        self.run = run
-        self.name = name
-        self.held: set[Partition] = set()
-        self.open: dict[Partition, Tenure] = {}
-        self.strays: set[Partition] = set()
-        self.member_id: str | None = None
-        self.ousted = False
-
-    def begin(self, partitions: set[Partition], time: int) -> None:
-        self.held |= partitions
-        if not self.ousted:
-            for partition in partitions - self.open.keys():
-                self.open[partition] = Tenure(self.name, time)
-                self.run.tenures[partition].append(self.open[partition])
-
-    def end(self, partitions: set[Partition], time: int, *, clean: bool) -> None:
-        for partition in partitions & self.open.keys():
-            tenure = self.open.pop(partition)
-            tenure.end, tenure.clean = time, clean
-
-    def release(self, partitions: set[Partition], time: int, *, clean: bool) -> None:
-        self.end(partitions, time, clean=clean)
-        self.held = self.held - partitions
-
-    def record(self, partition: Partition, offset: int, time: int) -> None:
-        self.run.verdict.records += 1
-        self.run.verdict.repeated_records += offset in self.run.read[partition]
-        self.run.read[partition].add(offset)
-        if partition in self.open:
-            self.open[partition].reads.append(offset)
-        elif partition not in self.held and partition not in self.strays:
-            self.strays.add(partition)
-            self.run.report("stray", f"{self.name} processed {_label(partition)} at {time}")
-
-    def apply(self, event: Event) -> None:
-        time = event["t"]
-        match event["event"]:
-            case "assigned":
-                self.begin(partitions_of(event), time)
-            case "revoked":
-                self.release(partitions_of(event), time, clean=True)
-            case "stopped":
-                self.release(self.held, time, clean=True)
-            case "killed":
-                self.release(self.held, time, clean=False)
-            case "lost":
-                partitions = partitions_of(event)
-                if not self.ousted and any(self.run.exists(p, time) for p in partitions):
-                    self.run.report("dropped", f"{self.name} lost its partitions at {time}")
-                self.release(partitions, time, clean=False)
-            case "fatal":
-                if not self.ousted:
-                    self.run.report("dropped", f"{self.name} died at {time}: {event['error']}")
-                self.release(self.held, time, clean=False)
-            case "ousted":
-                self.end(self.held, time, clean=False)
-                self.ousted = True
-            case "joined":
-                if self.ousted and event["member_id"] != self.member_id:
-                    self.ousted = False
-                    self.begin(self.held, time)
-                self.member_id = event["member_id"]
-            case "record":
-                self.record((event["topic"], event["partition"]), event["offset"], time)
-            case "committed":
-                for topic, number, offset in event["offsets"]:
-                    if tenure := self.open.get((topic, number)):
-                        tenure.committed = offset
-
-
-def check(folder: Path) -> Verdict:
-    run = _Run(read_events(folder / JOURNAL)[0])
-    for path in sorted(folder.glob(f"*{MEMBER_SUFFIX}")):
-        replay = _Replay(run, path.stem)
-        faults = [event for event in run.journal if event.get("member") == path.stem]
-        # The sort is stable: within a millisecond the log keeps its order, and a fault comes last.
-        for event in sorted(read_events(path)[0] + faults, key=lambda event: event["t"]):
-            replay.apply(event)
-    for tenures in run.tenures.values():
-        tenures.sort(key=lambda tenure: (tenure.start, tenure.end))
-        run.verdict.tenures += len(tenures)
-    run.check_overlaps()
-    run.check_duplicates()
-    run.check_missed()
-    run.check_unowned()
-    return run.verdict
+    history = History(folder)
+    partitions = {*history.tenures, *(partition for partition, _ in history.strays)}
+    for event in history.noted("stable"):
+        partitions |= partitions_of(event)
+    for event in history.noted("produced"):
+        partitions |= {(topic, number) for topic, number, _ in event["ends"]}
+    checks = [_PartitionCheck(history, partition, careless) for partition in sorted(partitions)]
+    offsets = [each.offsets() for each in checks]
+    return Verdict(
+        violations=[*_dropped(history), *(found for each in checks for found in each.violations())],
+        records=sum(map(len, offsets)),
+        tenures=sum(map(len, history.tenures.values())),
+        repeated_records=sum(len(read) - len(set(read)) for read in offsets),
+    )
 
 
 def main() -> None:

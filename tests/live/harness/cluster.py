@@ -1,13 +1,22 @@
 """An administrator's view of a running cluster."""
 
+import functools
 import logging
+import socket
 from contextlib import closing
 from dataclasses import dataclass
+from typing import cast
 
-from confluent_kafka import ConsumerGroupState, KafkaException, TopicCollection
+from confluent_kafka import (
+    ConsumerGroupState,
+    ConsumerGroupTopicPartitions,
+    KafkaException,
+    TopicCollection,
+)
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewPartitions, NewTopic
 from kafka import KafkaAdminClient, TopicPartition  # type: ignore[import-untyped]
+from kafka.protocol.metadata import MetadataRequest, MetadataResponse  # type: ignore[import-untyped]
 
 from harness.base import DEADLINE_S, Partition, wait_for
 from harness.brokers import RACKS
@@ -36,6 +45,24 @@ class Description:
     protocol: str
     coordinator: int
     seats: list[Seat]
+
+
+def _knows(address: str, topic: str, partitions: int) -> bool:
+    """Asks one node, which an admin client cannot."""
+    asked = MetadataRequest.MetadataRequestTopic(name=topic)
+    request = MetadataRequest(version=4, topics=[asked], allow_auto_topic_creation=False)
+    request.with_header()
+    host, port = address.split(":")
+    try:
+        with socket.create_connection((host, int(port)), DEADLINE_S) as connection:
+            connection.sendall(request.encode(header=True, framed=True))
+            with connection.makefile("rb") as stream:
+                frame = stream.read(int.from_bytes(stream.read(4), "big"))
+    except ConnectionRefusedError:
+        # A stopped node catches up before it serves again.
+        return True
+    [found] = MetadataResponse.decode(frame, version=4, header=True).topics
+    return len(found.partitions) == partitions
 
 
 class Cluster:
@@ -82,16 +109,29 @@ class Cluster:
         self.admin.delete_topics([name], operation_timeout=DEADLINE_S)[name].result()
 
     def _await_partitions(self, name: str, partitions: int) -> None:
-        wait_for(lambda: len(self.racks(name)) == partitions, f"the partitions of {name}")
+        """Each node learns of a change in its own time, and a client may ask any of them."""
+        for address in self.bootstrap.split(","):
+            knows = functools.partial(_knows, address, name, partitions)
+            wait_for(knows, f"{address} to know the partitions of {name}")
 
     def racks(self, topic: str) -> list[list[str]]:
         """For each partition the racks of its replicas, preferred leader first."""
-        try:
-            found = self.admin.describe_topics(TopicCollection([topic]))[topic].result()
-        except KafkaException:
-            return []
+        found = self.admin.describe_topics(TopicCollection([topic]))[topic].result()
         partitions = sorted(found.partitions, key=lambda partition: partition.id)
         return [[RACKS[node.id - 1] for node in partition.replicas] for partition in partitions]
+
+    def committed(self, group: str) -> dict[Partition, int]:
+        def ask() -> ConsumerGroupTopicPartitions | None:
+            request = [ConsumerGroupTopicPartitions(group)]
+            try:
+                answer = self.admin.list_consumer_group_offsets(request)[group].result()
+            except KafkaException:
+                self.admin = self._connect()
+                return None
+            return cast(ConsumerGroupTopicPartitions, answer)
+
+        found = wait_for(ask, f"the offsets of {group}").topic_partitions or []
+        return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
 
     def in_sync(self) -> bool:
         """Whether every replica has caught up, so that another node may stop."""

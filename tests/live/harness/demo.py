@@ -44,10 +44,10 @@ def _show(group: Group, before: Holdings) -> None:
 def _step(group: Group, before: Holdings) -> None:
     """Settles after a change, and holds the result against the core's own prediction."""
     after = group.settle()
-    group.note_stable()
     _show(group, before)
     assert after == group.predict(before), "this is not the assignment that the core predicts"
     group.wait_flowing()
+    group.note_stable()
 
 
 def _leave(group: Group, member: Member) -> None:
@@ -70,7 +70,9 @@ def play(group: Group, protocol: str) -> None:
         _step(group, before)
     for member in group.members[:2]:
         _leave(group, member)
-    verdict = group.verify()
+    verdict = group.verify(
+        careless=[each for each in group.started if each.client == "platformatic"]
+    )
     print(f"All {verdict.records} records were read, and no partition ever had two owners.")
     if verdict.repeated_records:
         print(f"{verdict.repeated_records} were read again: the stock platformatic client rewinds.")

@@ -1,7 +1,6 @@
 """One consumer group under a producer: the object that live tests drive."""
 
 import itertools
-import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
@@ -9,12 +8,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from harness.base import DEADLINE_S, Partition, now_ms, unique, wait_for
-from harness.checker import Verdict, Violation, check
+from harness.checker import Verdict, check
 from harness.cluster import Cluster, Description
 from harness.events import Journal
 from harness.member import Member
 from harness.predict import Holdings, predict
-from harness.producer import SteadyProducer
+from harness.producer import SteadyProducer, send
 from harness.proxy import Proxy
 
 T = TypeVar("T")
@@ -34,6 +33,7 @@ class Group:
         self._producer: SteadyProducer | None = None
         self._numbers = itertools.count(1)
         self._proxies = ExitStack()
+        self._settled_at = 0
 
     def __enter__(self) -> "Group":
         return self
@@ -74,6 +74,10 @@ class Group:
         """From now on every partition gets a record at this interval."""
         self._producer = SteadyProducer(self.cluster.bootstrap, self.partitions, interval_ms)
 
+    def send(self, records: int) -> None:
+        """Adds so many records to every partition, now."""
+        send(self.cluster.bootstrap, self.partitions(), records)
+
     def start(self, client: str, *, program: Sequence[str] | None = None, **options: Any) -> Member:
         """Starts a member on all topics, without waiting for it. The first to join leads."""
         required = {
@@ -83,7 +87,11 @@ class Group:
             "topics": list(self.topics),
             "name": f"{client}-{next(self._numbers)}",
         }
-        member = Member(self.journal, required | self.defaults | options, program)
+        chosen = required | self.defaults | options
+        if chosen.get("stock") and chosen.get("protocol") != "consumer":
+            # At its own default a stock member would hold up every rebalance for seconds.
+            chosen.setdefault("heartbeat_ms", 500)
+        member = Member(self.journal, chosen, program)
         self.started.append(member)
         return member
 
@@ -178,11 +186,18 @@ class Group:
     def settle(self, timeout_s: float = DEADLINE_S) -> Holdings:
         """Waits until the group is stable and each subscribed partition has exactly one holder."""
         self.wait_for(self._settled, "the group to settle", timeout_s)
+        self._settled_at = now_ms()
         return self.holdings()
 
     def note_stable(self) -> None:
-        """Tells the checker that every subscribed partition must have a holder now."""
-        self.journal.write("stable", partitions=sorted(self._subscribed()))
+        """Tells the checker that every partition must have kept its holder since `settle`."""
+        self.journal.write("stable", since=self._settled_at, partitions=sorted(self._subscribed()))
+
+    def committed(self) -> dict[Partition, int]:
+        """The broker's offsets for the group. The checker is told, since auto-commit is silent."""
+        offsets = self.cluster.committed(self.id)
+        self.journal.write("committed", offsets=[[*key, offset] for key, offset in offsets.items()])
+        return offsets
 
     def wait_rebalancing(self) -> None:
         self.wait_for(lambda: not self.describe().stable, "a rebalance to begin")
@@ -210,30 +225,18 @@ class Group:
         self.journal.write("produced", ends=[[*partition, end] for partition, end in ends.items()])
 
         def drained() -> bool:
-            positions = [member.positions for member in self.started]
+            positions = [member.positions for member in self.members]
             return all(any(p.get(key, 0) >= end for p in positions) for key, end in ends.items())
 
         self.wait_for(drained, "the last records")
 
-    def _is_stock_platformatics(self, violation: Violation) -> bool:
-        """Without our adapter it rewinds at each change, and delivers what it had buffered."""
-        named = re.findall(r"platformatic-\d+", violation.detail)
-        return violation.kind in ("stray", "duplicate") and any(
-            member.options.get("stock") or member.options.get("protocol") == "consumer"
-            for member in self.started
-            if member.name in named
-        )
-
-    def verify(self, allow: Collection[str] = ()) -> Verdict:
-        """Ends a test: drains, and fails on any violation whose kind is not in `allow`."""
+    def verify(self, *, careless: Collection[Member] = ()) -> Verdict:
+        """Ends a test: drains, and fails on any violation. `check` explains `careless`."""
+        assert all(member.is_stock for member in careless), "no member of ours is excused"
         self.settle()
         self.drain()
         self.note_stable()
-        verdict = check(self.journal.folder)
-        found = [
-            str(violation)
-            for violation in verdict.violations
-            if violation.kind not in allow and not self._is_stock_platformatics(violation)
-        ]
-        assert not found, "\n".join([*found[:20], f"logs: {self.journal.folder}"])
+        verdict = check(self.journal.folder, [member.name for member in careless])
+        found = map(str, verdict.violations[:20])
+        assert not verdict.violations, "\n".join([*found, f"logs: {self.journal.folder}"])
         return verdict

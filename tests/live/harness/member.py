@@ -2,6 +2,7 @@
 
 import bisect
 import contextlib
+import os
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -22,6 +23,8 @@ LANGUAGES = {
 }
 # The clients that stickyrack has an adapter for.
 CLIENTS = tuple(client for client in LANGUAGES if client != "confluent-kafka")
+# Those whose membership the core runs.
+DRIVERS = tuple(client for client in CLIENTS if client != "java")
 
 
 def _argument(value: object) -> str:
@@ -41,6 +44,8 @@ class Member:
         self.client: str = self.options["client"]
         self.rack: str | None = self.options.get("rack")
         self.instance_id: str | None = self.options.get("instance_id")
+        # Whether stickyrack has no part in it. A KIP-848 member leaves the assigning to the broker.
+        self.is_stock = bool(options.get("stock")) or options.get("protocol") == "consumer"
         # False once the test has ended, frozen or doomed it: the group settles without it.
         self.expected = True
         self._journal = journal
@@ -167,18 +172,20 @@ class Member:
         self.process.wait()
         self._journal.write("killed", member=self.name)
 
-    def oust(self) -> None:
+    def oust(self, *, connected: bool = True) -> None:
         """Declares that the broker will drop this member behind its back, by eviction or fencing.
 
-        Until it has joined under a new member id, the checker does not count it as live.
+        Until it has joined under a new member id, the checker does not count it as live. Unless it
+        is still `connected`, nothing that it reads from now on can be committed.
         """
         self.expected = False
-        self._journal.write("ousted", member=self.name)
+        self._journal.write("ousted", member=self.name, connected=connected)
 
     def freeze(self, *, until_evicted: bool = True) -> None:
-        if until_evicted:
-            self.oust()
         self.process.send_signal(signal.SIGSTOP)
+        if until_evicted:
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WNOWAIT)
+            self.oust(connected=False)
 
     def thaw(self) -> None:
         self.expected = True

@@ -1,6 +1,7 @@
 """What the core says that a live group will do, asked through the `stickyrack` command."""
 
 import json
+import socket
 import subprocess
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -44,6 +45,7 @@ def member_entry(member: Member) -> dict[str, Any]:
         "id": member.member_id,
         "instance_id": member.instance_id,
         "rack": member.rack,
+        "host": None if member.is_stock else member.options.get("host", socket.gethostname()),
         "weight": member.options.get("weight"),
         "topics": list(member.options["topics"]),
     }

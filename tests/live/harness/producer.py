@@ -9,6 +9,19 @@ from confluent_kafka import KafkaError, KafkaException, Message, Producer
 from harness.base import DEADLINE_S, Partition
 from harness.cluster import CLIENT_LOG
 
+VALUE = b"x" * 100
+
+
+def send(bootstrap: str, partitions: Iterable[Partition], records: int) -> None:
+    client = Producer({"bootstrap.servers": bootstrap, "logger": CLIENT_LOG})
+    errors: list[KafkaError | None] = []
+    for topic, partition in partitions:
+        for _ in range(records):
+            client.produce(
+                topic, VALUE, partition=partition, on_delivery=lambda error, _: errors.append(error)
+            )
+    assert client.flush(DEADLINE_S) == 0 and not any(errors), set(map(str, errors))
+
 
 class SteadyProducer:
     """Sends one record to each of `partitions()` every `interval_ms`, until it is stopped."""
@@ -34,12 +47,15 @@ class SteadyProducer:
         self._thread.start()
 
     def _run(self) -> None:
-        while not self._stopping.wait(self._interval_s):
+        stopping = False
+        while not stopping:
+            # One more round follows the stop, so that whoever holds a partition reads its end.
+            stopping = self._stopping.wait(self._interval_s)
             for topic, partition in self._partitions():
                 # A partition that has just been added is unknown until the next metadata.
                 with contextlib.suppress(KafkaException):
                     self._client.produce(
-                        topic, b"x" * 100, partition=partition, on_delivery=self._delivered
+                        topic, VALUE, partition=partition, on_delivery=self._delivered
                     )
             self._client.poll(0)
 

@@ -15,14 +15,18 @@ from harness.cluster import Cluster
 from harness.group import Group
 from harness.member import CLIENTS, Member
 from harness.memory import MemoryWatch
+from harness.proxy import Proxy
 
 MOST_VISITORS = 4
 MOST_PARTITIONS = 24
+# What a broker answers while a coordinator or a partition's leader moves.
+PASSING_ERRORS = {"OffsetFetch": 14, "OffsetCommit": 16, "Heartbeat": 16, "Fetch": 6}
 
 
 class Soak:
     """One resident of each client lives through the whole run, to show leaks. Visitors come and go.
 
+    Each resident has a proxy, and auto-commits. One visitor in four commits by hand.
     The seed fixes the faults and their victims; their timing is the machine's.
     """
 
@@ -33,10 +37,12 @@ class Soak:
         self.main_topic = group.create_topic(12)
         self.spare_topics = [group.create_topic(2) for _ in range(spare_topics)]
         group.produce(interval_ms=500)
-        self.residents = [
-            group.start(client, rack=RACKS[number % len(RACKS)])
-            for number, client in enumerate(self.random.sample(CLIENTS, len(CLIENTS)))
-        ]
+        self.proxies: dict[Member, Proxy] = {}
+        for number, client in enumerate(self.random.sample(CLIENTS, len(CLIENTS))):
+            proxy = group.proxy()
+            rack = RACKS[number % len(RACKS)]
+            self.proxies[group.start(client, rack=rack, bootstrap=proxy.bootstrap)] = proxy
+        self.residents = list(self.proxies)
         self.visitors: list[Member] = []
         self._restarts = 0
         group.settle()
@@ -46,8 +52,12 @@ class Soak:
         faults = [
             self.join,
             self.leave,
+            self.retire,
             self.kill,
             self.freeze,
+            self.cut_off,
+            self.reset_connections,
+            self.bad_network,
             self.restart_static,
             self.stampede,
             self.grow,
@@ -61,6 +71,8 @@ class Soak:
             self.random.choice(CLIENTS),
             rack=self.random.choice(RACKS),
             weight=self.random.choice((50, 100, 100, 200)),
+            commit=self.random.choice(("auto", "auto", "auto", "manual")),
+            process_ms=self.random.choice((0, 20)),
             instance_id=f"pod-{len(self.group.started)}" if static else None,
         )
         self.visitors.append(visitor)
@@ -87,6 +99,11 @@ class Soak:
         visitor.stop()
         return f"{visitor} leaves"
 
+    def retire(self) -> str:
+        visitor = self._take_visitor()
+        visitor.retire()
+        return f"{visitor} retires"
+
     def kill(self) -> str:
         if not self.visitors:
             self._invite()
@@ -101,6 +118,43 @@ class Soak:
         self.group.settle()
         member.thaw()
         return f"{member} is frozen until it is evicted"
+
+    def cut_off(self) -> str:
+        member = self.random.choice(self.residents)
+        proxy = self.proxies[member]
+        fault = self.random.choice((proxy.cut, proxy.blackhole))
+        fault()
+        member.oust(connected=False)
+        self.group.settle()
+        proxy.heal()
+        member.expected = True
+        return f"{member} is behind a {fault.__name__} until it is evicted"
+
+    def reset_connections(self) -> str:
+        """As soon as a resident has asked to rejoin, so that replies are lost in a rebalance."""
+        since = now_ms()
+        story = self.join()
+        self.group.wait_for(
+            lambda: any(proxy.requests("JoinGroup", since) for proxy in self.proxies.values()),
+            "a resident to rejoin",
+        )
+        for proxy in self.proxies.values():
+            proxy.cut()
+            proxy.heal()
+        return f"every resident's connections are reset as {story}"
+
+    def bad_network(self) -> str:
+        for proxy in self.proxies.values():
+            proxy.delay(self.random.choice((20, 100)))
+            proxy.delay(200, "OffsetCommit")
+            for api, error in PASSING_ERRORS.items():
+                proxy.fail(api, error)
+        story = self.join()
+        self.group.settle()
+        self.group.wait_flowing()
+        for proxy in self.proxies.values():
+            proxy.heal()
+        return f"residents meet latency, slow commits and passing errors as {story}"
 
     def restart_static(self) -> str:
         visitor = self._take_visitor(static=True)
@@ -159,8 +213,11 @@ def run(folder: Path, minutes: float, seed: int, session_ms: int = 10_000) -> No
             for fault in soak.deck():
                 story = fault()
                 group.settle()
-                group.note_stable()
                 group.wait_flowing()
+                group.note_stable()
+                group.committed()
+                for proxy in soak.proxies.values():
+                    proxy.forget()
                 memory.sample()
                 faults += 1
                 elapsed = time.monotonic() - start

@@ -92,6 +92,10 @@ class Proxy:
         api_name(api)
         return [each for each in self._network.exchanges if each.api == api and each.t >= since]
 
+    def forget(self) -> None:
+        """Drops the record of requests, which a long run has no room for."""
+        self._network.exchanges = []
+
     def _call(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
