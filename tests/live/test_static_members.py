@@ -54,6 +54,19 @@ def test_a_rolling_restart_causes_no_rebalance(group):
     assert group.verify().repeated_records == 0
 
 
+@pytest.mark.parametrize("client", CLIENTS)
+def test_a_topic_that_is_added_in_a_rolling_restart_is_read(group, client):
+    old, new = group.create_topic(2), group.create_topic(2)
+    group.produce()
+    group.defaults["topics"] = [old]
+    start_pods(group, [client] * 2, session_ms=600_000)
+    for member in group.members:
+        member.stop()
+        group.successor(member, topics=[old, new])
+        group.settle()
+    assert group.verify().repeated_records == 0
+
+
 @pytest.mark.parametrize(
     "clients",
     [*((client,) * 3 for client in CLIENTS), ("java", "aiokafka", "kafkajs")],

@@ -1,0 +1,93 @@
+"""Each end of the accepted range of each client, and members of the last release beside ours."""
+
+import json
+import re
+
+import pytest
+import tomllib
+from harness.base import BUILD, ROOT
+from harness.brokers import RACKS
+from harness.member import CLIENTS, DRIVERS, LANGUAGES
+
+PYTHON_CLIENTS = [client for client in DRIVERS if LANGUAGES[client] == "python"]
+LAST_RELEASE = BUILD / "release"
+
+
+def test_the_tested_versions_are_the_ends_of_the_accepted_ranges():
+    project = tomllib.loads((ROOT / "python/pyproject.toml").read_text())["project"]
+    oldest = (ROOT / "tests/live/members/python/oldest.txt").read_text()
+    newest = (ROOT / "python/requirements.txt").read_text()
+    for client in PYTHON_CLIENTS:
+        [accepted] = project["optional-dependencies"][client]
+        first, major, minor = re.fullmatch(rf"{client}>=(.+),<(\d+)\.(\d+)", accepted).groups()
+        assert f"{client}=={first}{'.0' * (2 - first.count('.'))}\n" in oldest
+        assert f"{client}=={major}.{int(minor) - 1}." in newest
+    # While these agree, the Node clients need no second installation.
+    manifest = json.loads((ROOT / "package.json").read_text())
+    for client, accepted in manifest["peerDependencies"].items():
+        assert accepted.lstrip("^") == manifest["devDependencies"][client]
+
+
+@pytest.mark.parametrize(
+    ("client", "version"),
+    [*((client, None) for client in DRIVERS), *((client, "oldest") for client in PYTHON_CLIENTS)],
+)
+def test_four_consumers_start_together_and_end_in_every_way(group, client, version):
+    group.create_topic(8)
+    group.produce()
+    group.defaults = {"version": version, "session_ms": 6000}
+    stopping, retiring, killed, _ = (group.start(client) for _ in range(4))
+    assert {len(held) for held in group.settle().values()} == {2}
+    group.wait_flowing()
+    stopping.stop()
+    retiring.retire()
+    group.settle()
+    group.wait_flowing()
+    killed.kill()
+    group.verify()
+
+
+def start_released(group, client, **options):
+    program = LAST_RELEASE / "tests/live/members" / LANGUAGES[client] / "run"
+    assert program.exists(), "run ci/steps/live release"
+    return group.start(client, program=[str(program)], **options)
+
+
+def assert_comes_to_rest(group):
+    """No rebalance, and so no line from a leader, for ten heartbeats and two metadata refreshes."""
+
+    def signs():
+        warnings = [re.findall(r"(?i)warn.*stickyrack", each.log()) for each in group.members]
+        return group.generation, warnings
+
+    holdings = group.settle()
+    assert max(map(len, holdings.values())) - min(map(len, holdings.values())) <= 1
+    group.wait_flowing(records=4)
+    before = signs()
+    group.wait_flowing(records=20)
+    assert signs() == before
+    group.note_stable()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("strategy", ["cooperative-sticky", "sticky"])
+@pytest.mark.parametrize("leading", ["released", "new"])
+@pytest.mark.parametrize("client", CLIENTS)
+def test_the_last_release_shares_a_group_with_this_one(group, client, leading, strategy):
+    group.create_topic(12)
+    group.produce()
+    group.defaults = {"strategy": strategy}
+    other = CLIENTS[(CLIENTS.index(client) + 2) % len(CLIENTS)]
+    start = {"released": lambda *a, **k: start_released(group, *a, **k), "new": group.start}
+    following = "new" if leading == "released" else "released"
+
+    leader = start[leading](client, rack=RACKS[0])
+    group.settle()
+    start[following](client, rack=RACKS[1])
+    start[following](other, rack=RACKS[2])
+    retiring = group.start(other, rack=RACKS[0])
+    assert_comes_to_rest(group)
+    retiring.retire()
+    assert_comes_to_rest(group)
+    assert group.leader is leader
+    assert group.verify().repeated_records == 0
