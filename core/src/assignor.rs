@@ -20,7 +20,7 @@ enum Phase {
 /// grow to the group's size. Times are milliseconds on any clock that does not go back.
 pub struct Assignor {
     options: Options,
-    memory: Memory,
+    pub(crate) memory: Memory,
     stats: Stats,
     ledger: Option<Ledger>,
     phase: Phase,
@@ -105,10 +105,6 @@ impl Assignor {
 
     pub(crate) fn strategy(&self) -> crate::Strategy {
         self.options.strategy
-    }
-
-    pub(crate) fn renew_claims(&mut self, generation: i32) {
-        self.memory.generation = generation;
     }
 
     /// The counters, by name. The names and their order are the same in every call.

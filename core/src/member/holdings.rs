@@ -2,8 +2,8 @@
 //!
 //! | stage | waits for | then, if kept | if it is to go |
 //! |---|---|---|---|
-//! | `Unasked`, `Asked` | its committed offset | `Located` | gone |
-//! | `Located` | a look at its topic | `Hold`: `Held` | gone |
+//! | `Unasked` | a look at its topic, for the id | OffsetFetch: `Asked` | gone |
+//! | `Asked` | its committed offset | `Hold`: `Held` | gone |
 //! | `Held` | the listener to be free | `Tell`: `Announcing` | `Closing`; `Drained` if it was told before |
 //! | `Announcing` | `Told` | `Start`: `Reading`; `Held` after a failure | `Drained` |
 //! | `Reading` | | | `Halt`, `Drain`: `Draining` |
@@ -25,7 +25,6 @@ use crate::wire::ErrorCode;
 pub(super) enum Stage {
     Unasked,
     Asked,
-    Located,
     Held,
     Announcing,
     Reading,
@@ -276,20 +275,15 @@ impl Member {
     pub(super) fn acquire_holdings(&mut self) {
         let is_unlocated = |it: &Holding| it.stage <= Stage::Asked;
         if self.life.holdings.all.iter().any(is_unlocated) && self.may_send(Kind::Offsets) {
-            let partitions = self.life.holdings.step(is_unlocated, Stage::Asked);
-            self.send(Kind::Offsets, Request::Offsets(partitions));
-        }
-        if !self.life.watch.is_in_doubt() {
-            for holding in self.life.holdings.all.iter_mut().filter(|it| it.stage == Stage::Located) {
-                let (id, was_recreated) = self.life.watch.identify(&holding.at.topic);
-                holding.topic_id = id;
-                if std::mem::take(&mut holding.starts_anew) || (was_recreated && holding.at.offset < 0) {
-                    (holding.at.offset, holding.at.leader_epoch, holding.is_dirty) = (0, -1, true);
+            let (watch, mut partitions) = (&self.life.watch, Vec::new());
+            for holding in self.life.holdings.all.iter_mut().filter(|it| is_unlocated(it)) {
+                if watch.size(&holding.at.topic).is_some() {
+                    (holding.stage, holding.topic_id) = (Stage::Asked, watch.identify(&holding.at.topic).0);
+                    partitions.push(holding.at.clone());
                 }
             }
-            let partitions = self.life.holdings.step(|it| it.stage == Stage::Located, Stage::Held);
             if !partitions.is_empty() {
-                self.emit(Command::Hold(partitions));
+                self.send(Kind::Offsets, Request::Offsets(partitions));
             }
         }
         let is_unannounced = |it: &Holding| it.stage == Stage::Held;
@@ -300,14 +294,22 @@ impl Member {
 
     /// Only an answer for that very partition, with no error, says what is committed.
     pub(super) fn located(&mut self, results: &[(Position<&str>, i16)]) {
+        let mut held = Vec::new();
         for (position, _) in results.iter().filter(|(_, code)| *code == 0) {
-            if let Some(holding) =
-                self.life.holdings.find(key(position)).filter(|it| it.stage == Stage::Asked)
-            {
-                (holding.at.offset, holding.at.leader_epoch) =
-                    (position.offset.max(-1), position.leader_epoch);
-                holding.stage = Stage::Located;
+            let Some(holding) = self.life.holdings.find(key(position)) else { continue };
+            if holding.stage != Stage::Asked || holding.fate != Fate::Kept {
+                continue;
             }
+            let (_, was_recreated) = self.life.watch.identify(position.topic);
+            holding.is_dirty =
+                std::mem::take(&mut holding.starts_anew) || (was_recreated && position.offset < 0);
+            (holding.at.offset, holding.at.leader_epoch) =
+                if holding.is_dirty { (0, -1) } else { (position.offset.max(-1), position.leader_epoch) };
+            holding.stage = Stage::Held;
+            held.push(holding.at.clone());
+        }
+        if !held.is_empty() {
+            self.emit(Command::Hold(held));
         }
         let code = results.iter().map(|(_, code)| *code).find(|&code| code != 0);
         match code.map(|code| (ErrorCode::of(code), code)) {

@@ -185,7 +185,7 @@ impl Member {
             self.lose_holdings(|_| true);
         } else if !self.life.round.claimed.is_empty() {
             // The claims stand in this generation, even if its SyncGroup fails.
-            self.assignor.renew_claims(joined.generation);
+            self.assignor.memory.generation = joined.generation;
         }
         let life = &mut self.life;
         life.calls.succeed(Kind::Join);
@@ -278,6 +278,7 @@ impl Member {
         }
         let takes_more = matches!(self.life.goal, Goal::Read);
         self.life.holdings.reassign(&partitions, takes_more, &self.life.topics);
+        self.vouch_for_unseen_topics();
         self.note_round_ended(is_return, partitions.is_empty());
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::machine::Phase;
 use super::watch::Sight;
-use super::{Command, Member, Metadata, Peer};
+use super::{Command, Member, Metadata, Peer, unseen};
 use crate::wire::ErrorCode;
 use crate::{RackId, Result};
 
@@ -37,7 +37,11 @@ impl Member {
     }
 
     fn assign(&mut self, members: &[Peer], metadata: &Metadata) -> Result<Vec<(String, Vec<u8>)>> {
+        let unseen = self.size_unseen_topics(members, metadata);
         let group = self.assignor.begin();
+        for (topic, &size) in unseen.iter().filter(|&(_, &size)| size > 0) {
+            group.add_topic(topic, size)?;
+        }
         let racks: BTreeMap<_, _> = metadata.racks.iter().map(|(id, rack)| (*id, group.rack(rack))).collect();
         let mut layout = Vec::new();
         for topic in &metadata.topics {
@@ -58,6 +62,7 @@ impl Member {
         let assignments = members.iter().enumerate().map(|(index, peer)| {
             let mut bytes = Vec::new();
             rebalance.write_assignment(index, &mut bytes);
+            unseen::ask(peer, &unseen, &mut bytes);
             (peer.member_id.clone(), bytes)
         });
         Ok(assignments.collect())

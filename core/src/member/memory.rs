@@ -10,6 +10,10 @@ pub(crate) struct Memory {
     awaited: Vec<(String, i32)>,
     pub must_rejoin: bool,
     pub round_two_follows: bool,
+    /// Topics that the last leader may not describe.
+    pub unseen: Vec<(String, i32)>,
+    /// The sizes of such topics, which the member sends from then on.
+    pub sizes: Vec<(String, i32)>,
 }
 
 impl Default for Memory {
@@ -20,6 +24,8 @@ impl Default for Memory {
             awaited: Vec::new(),
             must_rejoin: false,
             round_two_follows: false,
+            unseen: Vec::new(),
+            sizes: Vec::new(),
         }
     }
 }
@@ -60,6 +66,8 @@ impl Memory {
             awaited: keep(note.previous.and_then(wire::Partitions::pairs).unwrap_or_default()),
             must_rejoin: note.must_rejoin,
             round_two_follows: note.round_two_follows,
+            unseen: keep(note.unseen.and_then(wire::Partitions::pairs).unwrap_or_default()),
+            sizes: std::mem::take(&mut self.sizes),
         };
     }
 
@@ -72,7 +80,8 @@ impl Memory {
     ) {
         let dropped = borrow(&self.assigned).filter(|partition| !is_owned(partition));
         let previous = as_set(dropped.chain(borrow(&self.awaited)));
-        wire::write_subscription_user_data(options, self.generation, &previous, out);
+        let sizes = as_set(borrow(&self.sizes));
+        wire::write_subscription_user_data(options, self.generation, &previous, &sizes, out);
     }
 
     pub fn write_subscription<'a>(

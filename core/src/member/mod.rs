@@ -18,6 +18,7 @@ mod machine;
 pub(crate) mod memory;
 mod session;
 mod settling;
+mod unseen;
 mod watch;
 
 use std::collections::VecDeque;
@@ -26,6 +27,8 @@ use std::sync::Arc;
 pub use command::{Change, Command, Failure, Identity, Lane, Level, Request};
 pub use config::{AutoCommit, Config, DEFAULT_HEARTBEAT_MS, Profile};
 pub use event::{Body, Description, Event, Joined, Metadata, Peer, Position, Ticket, TopicMetadata};
+
+pub use session::burst_gap_ms;
 
 use crate::{Assignor, Options, Report, Result};
 use machine::{Goal, Phase};

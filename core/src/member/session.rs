@@ -5,8 +5,11 @@ use super::machine::Phase;
 use super::{Config, Identity, Member, Request};
 use crate::wire::ErrorCode;
 
-/// The first gap of the burst that follows each SyncGroup. Later ones are half the time since.
-const BURST_GAP_MS: u64 = 12;
+/// The gap between heartbeats, so long after a SyncGroup; a member waits this or its interval, whichever
+/// is shorter. It learns of round two, or of a leave, only from a heartbeat, and both tend to follow closely.
+pub fn burst_gap_ms(since_sync_ms: u64) -> u64 {
+    (since_sync_ms / 2).max(12)
+}
 
 pub(super) struct Session {
     pub identity: Identity,
@@ -62,12 +65,10 @@ impl Session {
 }
 
 impl Member {
-    /// A member learns of round two, or of a leave, only from a heartbeat. Both tend to follow a
-    /// SyncGroup closely, so it beats quickly then, and backs off to its interval.
     pub(super) fn plan_beat(&mut self) {
         let (session, config) = (&mut self.life.session, &self.life.config);
         let burst = session.synced_at.filter(|_| !config.is_java());
-        let gap = burst.map_or(u64::MAX, |synced_at| ((self.now - synced_at) / 2).max(BURST_GAP_MS));
+        let gap = burst.map_or(u64::MAX, |synced_at| burst_gap_ms(self.now - synced_at));
         session.beat_at = self.now + gap.min(config.heartbeat());
     }
 

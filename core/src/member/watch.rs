@@ -47,7 +47,7 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    /// Commits and new partitions wait for the next look.
+    /// Commits wait for the next look.
     pub fn doubt(&mut self) {
         if !self.topics.is_empty() && self.doubt == Doubt::None {
             self.doubt = Doubt::Raised;
@@ -57,8 +57,11 @@ impl Watch {
 
     /// Another broker knows something, which the coordinator may hear of only after the next look.
     pub fn suspect(&mut self) {
+        // Only the first of a series outdates a look in flight, or they could bar commits for good.
+        if !std::mem::replace(&mut self.looks_again, true) && self.doubt == Doubt::Asked {
+            self.doubt = Doubt::Raised;
+        }
         self.doubt();
-        self.looks_again = true;
     }
 
     pub fn is_in_doubt(&self) -> bool {
@@ -71,6 +74,10 @@ impl Watch {
 
     pub fn identify(&self, topic: &str) -> (u128, bool) {
         self.ids.get(topic).copied().unwrap_or_default()
+    }
+
+    pub fn size(&self, topic: &str) -> Option<usize> {
+        self.shapes.get(topic).map(|shape| shape.size)
     }
 
     pub fn sizes(&self) -> impl Iterator<Item = (&str, usize)> {
@@ -144,6 +151,7 @@ impl Member {
     pub(super) fn looked(&mut self, metadata: &Metadata) {
         let seen: BTreeMap<_, _> = metadata.topics.iter().map(|topic| (&topic.name[..], topic)).collect();
         let (mut has_changed, mut is_any_missing, mut unknown) = (false, false, None);
+        let mut is_any_held_unknown = false;
         let minds_replicas = self.life.watch.leads && self.life.config.rack.is_some();
         for topic in self.life.watch.topics.clone() {
             let shape = match seen.get(&*topic).map_or(Sight::Unknown, |it| Sight::of(it)) {
@@ -164,6 +172,7 @@ impl Member {
                     Shape { size: 0, replicas: Vec::new() }
                 }
                 Sight::Unknown => {
+                    is_any_held_unknown |= self.life.holdings.all.iter().any(|it| it.at.topic == topic);
                     unknown = Some(topic);
                     continue;
                 }
@@ -171,9 +180,10 @@ impl Member {
             has_changed |= self.life.watch.shapes.get(&topic).is_some_and(|known| *known != shape);
             self.life.watch.shapes.insert(topic, shape);
         }
+        self.vouch_for_unseen_topics();
         let (watch, config) = (&mut self.life.watch, &self.life.config);
         let may_ask = watch.leads || !config.is_java();
-        if watch.doubt == Doubt::Asked {
+        if watch.doubt == Doubt::Asked && !is_any_held_unknown {
             watch.doubt = Doubt::None;
         }
         if let Some(topic) = unknown {
@@ -210,8 +220,10 @@ impl Member {
         let first = all.partition_point(|it| it.at.topic < *topic);
         for holding in all[first..].iter_mut().take_while(|it| it.at.topic == *topic) {
             let old_id = std::mem::replace(&mut holding.topic_id, id);
-            if holding.stage >= Stage::Held && old_id != 0 && old_id != id {
-                outdated.push((holding.at.partition, holding.is_assigned && holding.fate != Fate::Lost));
+            match holding.stage {
+                _ if old_id == 0 || old_id == id => {}
+                Stage::Unasked | Stage::Asked => holding.stage = Stage::Unasked,
+                _ => outdated.push((holding.at.partition, holding.is_assigned && holding.fate != Fate::Lost)),
             }
         }
         if outdated.is_empty() {

@@ -10,7 +10,9 @@ pub use error_code::ErrorCode;
 pub(crate) use primitives::{Partitions, check_name, java_order};
 use primitives::{Reader, put_optional_blob, put_partitions};
 pub(crate) use subscription::{Subscription, write_subscription};
-pub(crate) use user_data::{Settings, UserData, write_assignment_user_data, write_subscription_user_data};
+pub(crate) use user_data::{
+    Settings, UserData, ask_for_sizes, write_assignment_user_data, write_subscription_user_data,
+};
 
 use crate::{Error, Result};
 

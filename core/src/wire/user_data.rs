@@ -17,6 +17,11 @@ const PREVIOUS: u8 = 3;
 const MUST_REJOIN: u8 = 4;
 const HOST: u8 = 5;
 const ROUND_TWO_FOLLOWS: u8 = 6;
+const UNSEEN: u8 = 7;
+const SIZES: u8 = 8;
+
+/// So many topics of the longest name fit into a folded extension.
+const MOST_FOLDED_SIZES: usize = 50;
 
 /// The options that only the leader applies.
 ///
@@ -58,6 +63,10 @@ pub(crate) struct UserData<'a> {
     pub host: Option<&'a str>,
     pub must_rejoin: bool,
     pub round_two_follows: bool,
+    /// Topics that the leader may not describe, each with a partition number that means nothing.
+    pub unseen: Option<Partitions<'a>>,
+    /// The answer: those topics, each with its number of partitions.
+    pub sizes: Option<Partitions<'a>>,
     /// An extension that [`Self::unfolded`] has yet to read.
     folded: Option<&'a [u8]>,
 }
@@ -113,6 +122,8 @@ impl<'a> UserData<'a> {
                 MUST_REJOIN => self.must_rejoin = true,
                 HOST => self.host = str::from_utf8(field.rest()).ok(),
                 ROUND_TWO_FOLLOWS => self.round_two_follows = true,
+                UNSEEN => self.unseen = Some(field.partitions()?),
+                SIZES => self.sizes = Some(field.partitions()?),
                 _ => {}
             }
         }
@@ -136,6 +147,7 @@ pub(crate) fn write_subscription_user_data(
     options: &Options,
     generation: i32,
     previous: &[(&str, i32)],
+    sizes: &[(&str, i32)],
     out: &mut Vec<u8>,
 ) {
     let put_own_fields = |out: &mut Vec<u8>| {
@@ -144,6 +156,10 @@ pub(crate) fn write_subscription_user_data(
         put_field(out, SETTINGS, |out| out.extend([locality, spread, u8::from(is_nearest == Some(true))]));
         if let Some(host) = options.host.name() {
             put_field(out, HOST, |out| out.extend(host.as_bytes()));
+        }
+        if !sizes.is_empty() {
+            let most = if options.strategy == Strategy::Sticky { MOST_FOLDED_SIZES } else { usize::MAX };
+            put_field(out, SIZES, |out| put_partitions(out, &sizes[..sizes.len().min(most)], |topic| topic));
         }
     };
     if options.strategy == Strategy::Sticky {
@@ -175,5 +191,20 @@ pub(crate) fn write_assignment_user_data<'a, T: Copy + PartialEq>(
             put_field(out, MUST_REJOIN, |_| {});
         }
         put_field(out, ROUND_TWO_FOLLOWS, |_| {});
+    });
+}
+
+/// Adds a request for the sizes of `topics` to an assignment that our leader wrote.
+pub(crate) fn ask_for_sizes(assignment: &mut Vec<u8>, topics: &[&str]) {
+    let old =
+        super::read_assignment(assignment).ok().and_then(|it| it.user_data).unwrap_or_default().to_vec();
+    assignment.truncate(assignment.len() - old.len() - size_of::<i32>());
+    let old_fields = old.get(MAGIC.len() + 1 + size_of::<i32>()..).unwrap_or_default();
+    let topics: Vec<_> = topics.iter().map(|&topic| (topic, 0)).collect();
+    put_blob(assignment, |out| {
+        put_extension(out, |out| {
+            out.extend(old_fields);
+            put_field(out, UNSEEN, |out| put_partitions(out, &topics, |topic| topic));
+        });
     });
 }

@@ -1,0 +1,7 @@
+//! The member through its public API: scripted exchanges, and seeded simulations against the coordinator.
+
+#[path = "../support/allocator.rs"]
+mod allocator;
+mod script;
+mod scripted;
+mod simulation;

@@ -1,0 +1,40 @@
+//! Real members and the real coordinator in virtual time, with faults drawn from a seed.
+//!
+//! A *gentle* run has only what a healthy system sees: deploys, slow records, slow and throwing listeners,
+//! passing errors and short delays. Nobody may lose a partition or repeat a record there. A *harsh* one adds
+//! kills, freezes, stalls, cut networks, lost replies and coordinator moves. Nothing is done to rescue a group.
+//!
+//! `SEEDS=FROM..TO` chooses the runs, and `TRACE=1` prints one.
+
+mod broker;
+mod faults;
+mod judge;
+mod process;
+mod world;
+
+use std::panic::catch_unwind;
+
+use world::World;
+
+const SEEDS_IN_A_TEST: std::ops::Range<u64> = 0..4_000;
+
+#[test]
+fn no_record_is_lost_or_read_twice_and_every_partition_ends_with_a_reader() {
+    let seeds = std::env::var("SEEDS").map_or(SEEDS_IN_A_TEST, |text| {
+        let (from, to) = text.split_once("..").expect("SEEDS is FROM..TO");
+        from.parse().expect("a first seed")..to.parse().expect("a last seed")
+    });
+    let is_traced = std::env::var_os("TRACE").is_some();
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let failed: Vec<u64> = std::thread::scope(|scope| {
+        let run = |lane| {
+            let mut seeds = seeds.clone().skip(lane).step_by(threads);
+            scope.spawn(move || {
+                seeds.find(|&seed| catch_unwind(|| World::new(seed, is_traced).run()).is_err())
+            })
+        };
+        let runs: Vec<_> = (0..threads).map(run).collect();
+        runs.into_iter().filter_map(|run| run.join().unwrap()).collect()
+    });
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+}
