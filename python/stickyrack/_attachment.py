@@ -3,22 +3,39 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from ._assignor import Assignor
 from ._errors import InvalidInputError, InvalidOptionError
+from ._member import Ending, Member
 from ._options import MemberOptions
 
 
 class Attachment:
     """What `attach` returns."""
 
-    def __init__(self, assignor: Assignor) -> None:
-        self._assignor = assignor
+    def __init__(self, member: Member, schedule_retire: Callable[[], None] = print) -> None:
+        self._member = member
+        self._schedule_retire = schedule_retire
 
     def stats(self) -> dict[str, float]:
         """This consumer's counters. Any thread may call it."""
-        return self._assignor.stats()
+        return self._member.stats()
+
+    def retire(self) -> Ending:
+        """Hands the partitions over while the consumer reads on, and then leaves the group.
+
+        It returns at once, so a signal handler or another thread may call it. The result is a
+        `concurrent.futures.Future` that can also be awaited. It is done when the member has left.
+        """
+        self._schedule_retire()
+        return self._member.ended
+
+
+def make_member(group_id: str | None, migrating: bool, options: MemberOptions) -> Member:
+    if not isinstance(migrating, bool):
+        raise InvalidOptionError(f"migrating must be True or False, not {migrating!r}")
+    return Member(group_id, options)
 
 
 def make_assignor(group_id: str | None, migrating: bool, options: MemberOptions) -> Assignor:
