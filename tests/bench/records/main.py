@@ -1,0 +1,99 @@
+"""What a record costs with stickyrack, beside the stock client. Run it as `ci/bench records`."""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from confluent_kafka import Producer
+from harness.base import DEADLINE_S, unique
+from harness.brokers import Brokers
+from harness.cluster import Cluster
+from tabulate import tabulate
+
+HERE = Path(__file__).parent
+PARTITIONS = 8
+GOAL = 1.1
+MODES = ("record", "batch")
+SIDES = ("stock", "stickyrack")
+# Each client's program, and as many records as it reads in about a second.
+CLIENTS = {
+    "kafka-python": ([sys.executable, str(HERE / "kafka_python_reader.py")], 50_000),
+    "aiokafka": ([sys.executable, str(HERE / "aiokafka_reader.py")], 400_000),
+    "kafkajs": (["node", str(HERE / "kafkajs.mjs")], 400_000),
+    "platformatic": (["node", str(HERE / "platformatic.mjs")], 400_000),
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="ci/bench records", description=__doc__)
+    add = parser.add_argument
+    add("--client", nargs="+", choices=CLIENTS, default=list(CLIENTS), help="run only these")
+    add("--runs", type=int, default=5, help="pairs of runs for each client and mode")
+    add("--bootstrap", help="a running broker to use; otherwise it starts its own")
+    add("--json", action="store_true", help="print the rows as a JSON list")
+    arguments = parser.parse_args()
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
+    return arguments
+
+
+def fill(bootstrap: str, topic: str, records: int) -> None:
+    settings = {"bootstrap.servers": bootstrap, "batch.size": 16384, "linger.ms": 100}
+    producer = Producer({**settings, "queue.buffering.max.messages": 0})
+    for number in range(records):
+        producer.produce(topic, b"x" * 100, partition=number % PARTITIONS)
+    if producer.flush(DEADLINE_S):
+        raise SystemExit(f"the broker did not take the records of {topic}")
+
+
+def microseconds_a_record(bootstrap: str, topic: str, client: str, side: str, mode: str) -> float:
+    program, count = CLIENTS[client]
+    arguments = [bootstrap, topic, unique("bench"), side, mode, str(count // 2), str(count)]
+    result = json.loads(subprocess.check_output([*program, *arguments], timeout=DEADLINE_S))
+    return float(1e6 * result["cpu_seconds"] / result["records"])
+
+
+def compare(bootstrap: str, topic: str, client: str, mode: str, runs: int) -> dict[str, object]:
+    """The sides take turns to go first, so that a drift of the machine favours neither."""
+    print(f"{client}: {mode}", file=sys.stderr)
+    costs: dict[str, list[float]] = {side: [] for side in SIDES}
+    for run in range(runs):
+        for side in SIDES[::-1] if run % 2 else SIDES:
+            costs[side].append(microseconds_a_record(bootstrap, topic, client, side, mode))
+    ratios = [ours / stock for stock, ours in zip(*costs.values(), strict=True)]
+    return {
+        "client": client,
+        "mode": mode,
+        "stock_us": statistics.median(costs["stock"]),
+        "stickyrack_us": statistics.median(costs["stickyrack"]),
+        "ratio": statistics.median(ratios),
+        "lowest": min(ratios),
+        "highest": max(ratios),
+        "meets_goal": statistics.median(ratios) <= GOAL,
+    }
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    with ExitStack() as stack:
+        bootstrap = arguments.bootstrap or stack.enter_context(Brokers(1)).bootstrap
+        cluster, topic = Cluster(bootstrap), unique("records")
+        cluster.create_topic(topic, PARTITIONS, 1)
+        stack.callback(cluster.delete_topic, topic)
+        # A reader warms up on half as many as it measures, and must not meet the end.
+        fill(bootstrap, topic, 2 * max(CLIENTS[client][1] for client in arguments.client))
+        rows = [
+            compare(bootstrap, topic, client, mode, arguments.runs)
+            for client in arguments.client
+            for mode in MODES
+        ]
+    table = tabulate(rows, headers="keys", tablefmt="github", floatfmt=".2f")
+    print(json.dumps(rows, indent=2) if arguments.json else table)
+
+
+if __name__ == "__main__":
+    main()
