@@ -14,6 +14,8 @@ from kafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from kafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from kafka.errors import KafkaError
 
+# How long it waits for records before it looks whether it is to stop.
+WAIT_MS = 200
 ASSIGNORS = {
     assignor.name: assignor
     for assignor in (
@@ -47,7 +49,8 @@ class Listener(ConsumerRebalanceListener):
 
     def on_partitions_revoked(self, revoked):
         self.program.changed("revoking", revoked)
-        time.sleep(self.program.settings.revoke_ms / 1000)
+        if self.program.settings.revoke_ms:
+            time.sleep(self.program.settings.revoke_ms / 1000)
         commit(self.program, self.consumer, self.program.settings.session_ms)
         self.program.changed("revoked", revoked)
 
@@ -97,9 +100,38 @@ def finish_stock_joins(coordinator):
     coordinator.ensure_active_group = lambda timeout_ms: ensure_active_group(None)
 
 
+def process(program, record):
+    if program.settings.process_ms:
+        time.sleep(program.settings.process_ms / 1000)
+    program.processed(record.topic, record.partition, record.offset)
+
+
+def between_reads(program, consumer):
+    if stall_s := program.take_stall_s():
+        time.sleep(stall_s)
+    if program.commit_is_due():
+        # The client alone retries a deleted topic until the timeout, and only a poll revokes it.
+        commit(program, consumer, 2000)
+
+
+def read_batches(program, consumer):
+    for records in consumer.poll(timeout_ms=WAIT_MS).values():
+        for record in records:
+            process(program, record)
+
+
+def read_records(program, consumer):
+    for record in consumer:
+        process(program, record)
+        between_reads(program, consumer)
+        if program.stopping:
+            return
+
+
 def run(program):
     settings = program.settings
-    consumer = KafkaConsumer(allow_auto_create_topics=False, **settings.client_options(ASSIGNORS))
+    options = settings.client_options(ASSIGNORS)
+    consumer = KafkaConsumer(allow_auto_create_topics=False, consumer_timeout_ms=WAIT_MS, **options)
     if settings.stock:
         report_stock_joins(program, consumer._coordinator)
         finish_stock_joins(consumer._coordinator)
@@ -107,19 +139,12 @@ def run(program):
     else:
         from stickyrack.kafka_python import attach
 
-        program.stats = attach(consumer, **settings.stickyrack_options()).stats
+        program.attached(attach(consumer, **settings.stickyrack_options()))
         listener = Listener(program, consumer)
-    consumer.subscribe(settings.topics.split(","), listener=listener)
-
-    while not program.stopping:
-        time.sleep(program.take_stall_s())
-        batches = consumer.poll(timeout_ms=200, max_records=1 if settings.process_ms else None)
-        for records in batches.values():
-            for record in records:
-                time.sleep(settings.process_ms / 1000)
-                program.processed(record.topic, record.partition, record.offset)
-        if program.commit_is_due():
-            # The client retries a deleted topic until the timeout, and only a poll revokes it.
-            commit(program, consumer, 2000)
-    commit(program, consumer, 2000)
-    consumer.close()
+    read = read_records if settings.read == "record" else read_batches
+    with consumer:
+        consumer.subscribe(settings.topics.split(","), listener=listener)
+        while not program.stopping:
+            read(program, consumer)
+            between_reads(program, consumer)
+        commit(program, consumer, 2000)

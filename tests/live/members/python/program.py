@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import signal
 import sys
 import threading
@@ -25,27 +26,33 @@ class Settings:
     locality: str | None = None
     spread: str | None = None
     weight: str | None = None
+    host: str | None = None
     group_file: str | None = None
     protocol: str = "classic"
     remote_assignor: str | None = None
     session_ms: int = 30000
-    heartbeat_ms: int = 500
+    heartbeat_ms: int | None = None
     rebalance_ms: int = 60000
     metadata_ms: int = 2000
     fetch_wait_ms: int = 200
-    commit: str = "manual"
-    commit_ms: int = 1000
+    commit: str = "auto"
+    commit_ms: int | None = None
+    read: str = "batch"
     process_ms: int = 0
     revoke_ms: int = 0
 
+    def __post_init__(self):
+        if self.commit not in ("auto", "manual") or self.read not in ("batch", "record"):
+            raise ValueError(f"there is no commit={self.commit} with read={self.read}")
+
     @classmethod
     def parse(cls, arguments):
-        readers = {int: int, bool: {"true": True, "false": False}.__getitem__}
+        readers = {int: int, int | None: int, bool: {"true": True, "false": False}.__getitem__}
         pairs = (argument.split("=", 1) for argument in arguments)
         return cls(**{key: readers.get(cls.__annotations__[key], str)(text) for key, text in pairs})
 
     def stickyrack_options(self):
-        keys = ("strategy", "locality", "spread", "weight", "group_file", "migrating")
+        keys = ("strategy", "locality", "spread", "weight", "host", "group_file", "migrating")
         return {key: getattr(self, key) for key in keys}
 
     def client_options(self, assignors):
@@ -59,7 +66,7 @@ class Settings:
             "group_instance_id": self.instance_id,
             "client_rack": self.rack or "",
             "auto_offset_reset": "earliest",
-            "enable_auto_commit": {"auto": True, "manual": False}[self.commit],
+            "enable_auto_commit": self.commit == "auto",
             "auto_commit_interval_ms": self.commit_ms,
             "session_timeout_ms": self.session_ms,
             "heartbeat_interval_ms": self.heartbeat_ms,
@@ -70,31 +77,37 @@ class Settings:
         if names := self.strategy if self.stock else self.stock_strategy:
             chosen = [assignors[name.removeprefix("stock:")] for name in names.split(",")]
             options["partition_assignment_strategy"] = chosen
-        return options
+        return {key: value for key, value in options.items() if value is not None}
 
 
 class Program:
     def __init__(self):
         self.stopping = False
-        self.stats = dict
+        self._attachment = None
         self._stall_ms = 0
         self._uncommitted = {}
         self._committed_at = time.monotonic()
-        self._output = threading.Lock()
 
     def start(self, arguments):
         logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s %(message)s")
         logging.getLogger("stickyrack").setLevel(logging.DEBUG)
         logging.getLogger("stickyrack").addFilter(self._overhear)
         self.settings = Settings.parse(arguments)
-        signal.signal(signal.SIGTERM, lambda *_: setattr(self, "stopping", True))
+        signal.signal(signal.SIGTERM, self._stop)
         threading.Thread(target=self._obey, daemon=True).start()
+
+    def attached(self, attachment):
+        """The `stats` and `retire` commands go to what `attach` returned."""
+        self._attachment = attachment
+
+    def _stop(self, *_):
+        self.stopping = True
 
     def _overhear(self, record):
         """Only stickyrack's log tells of the leader's step, and of a join that changes nothing."""
-        if record.funcName == "log_joined":
+        if "joined generation" in record.msg:
             self.joined(*(record.args[key] for key in ("generation", "member_id", "protocol")))
-        elif record.funcName == "assign":
+        elif ": members=" in record.getMessage():
             self.emit("led", line=record.getMessage())
         return True
 
@@ -102,7 +115,9 @@ class Program:
         for line in sys.stdin:
             match line.split():
                 case ["stats"]:
-                    self.emit("stats", stats=self.stats())
+                    self.emit("stats", stats=self._attachment.stats() if self._attachment else {})
+                case ["retire"]:
+                    self._attachment.retire().add_done_callback(self._stop)
                 case ["stall", value]:
                     self._stall_ms = int(value)
                 case ["revoke_ms" | "process_ms" as key, value]:
@@ -110,10 +125,9 @@ class Program:
         self.stopping = True
 
     def emit(self, event, **fields):
-        with self._output:
-            line = json.dumps({"event": event, "t": time.time_ns() // 1_000_000, **fields})
-            sys.stdout.write(f"{line}\n")
-            sys.stdout.flush()
+        """One write, so that the lines of several threads do not mix."""
+        line = json.dumps({"event": event, "t": time.time_ns() // 1_000_000, **fields})
+        os.write(sys.stdout.fileno(), f"{line}\n".encode())
 
     def joined(self, generation, member_id, protocol=None):
         self.emit("joined", generation=generation, member_id=member_id, protocol=protocol)
@@ -137,7 +151,7 @@ class Program:
         return stall_ms / 1000
 
     def commit_is_due(self):
-        return time.monotonic() - self._committed_at >= self.settings.commit_ms / 1000
+        return time.monotonic() - self._committed_at >= (self.settings.commit_ms or 1000) / 1000
 
     def offsets_to_commit(self):
         self._committed_at = time.monotonic()
