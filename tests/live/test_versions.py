@@ -5,12 +5,11 @@ import re
 
 import pytest
 import tomllib
-from harness.base import BUILD, ROOT
+from harness.base import ROOT
 from harness.brokers import RACKS
-from harness.member import CLIENTS, DRIVERS, LANGUAGES
+from harness.member import CLIENTS, DRIVERS, LANGUAGES, released_program
 
 PYTHON_CLIENTS = [client for client in DRIVERS if LANGUAGES[client] == "python"]
-LAST_RELEASE = BUILD / "release"
 
 
 def test_the_tested_versions_are_the_ends_of_the_accepted_ranges():
@@ -47,12 +46,6 @@ def test_four_consumers_start_together_and_end_in_every_way(group, client, versi
     group.verify()
 
 
-def start_released(group, client, **options):
-    program = LAST_RELEASE / "tests/live/members" / LANGUAGES[client] / "run"
-    assert program.exists(), "run ci/steps/live release"
-    return group.start(client, program=[str(program)], **options)
-
-
 def assert_comes_to_rest(group):
     """No rebalance, and so no line from a leader, for ten heartbeats and two metadata refreshes."""
 
@@ -78,13 +71,16 @@ def test_the_last_release_shares_a_group_with_this_one(group, client, leading, s
     group.produce()
     group.defaults = {"strategy": strategy}
     other = CLIENTS[(CLIENTS.index(client) + 2) % len(CLIENTS)]
-    start = {"released": lambda *a, **k: start_released(group, *a, **k), "new": group.start}
-    following = "new" if leading == "released" else "released"
 
-    leader = start[leading](client, rack=RACKS[0])
+    def start(client, rack, released):
+        return group.start(
+            client, rack=rack, program=released_program(client) if released else None
+        )
+
+    leader = start(client, RACKS[0], leading == "released")
     group.settle()
-    start[following](client, rack=RACKS[1])
-    start[following](other, rack=RACKS[2])
+    start(client, RACKS[1], leading != "released")
+    start(other, RACKS[2], leading != "released")
     retiring = group.start(other, rack=RACKS[0])
     assert_comes_to_rest(group)
     retiring.retire()

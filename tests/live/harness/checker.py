@@ -191,12 +191,11 @@ def _dropped(history: History) -> Iterator[Violation]:
             yield Violation("dropped", f"{member} lost its partitions at {event['t']}")
 
 
-def check(folder: Path, careless: Collection[str] = ()) -> Verdict:
+def judge(history: History, careless: Collection[str] = ()) -> Verdict:
     """`careless` names stock members that are known to rewind, and to let go without a commit.
 
     Their own repeats and strays pass. Whoever follows one may repeat what it left uncommitted.
     """
-    history = History(folder)
     partitions = {*history.tenures, *(partition for partition, _ in history.strays)}
     for event in history.noted("stable"):
         partitions |= partitions_of(event)
@@ -210,6 +209,10 @@ def check(folder: Path, careless: Collection[str] = ()) -> Verdict:
         tenures=sum(map(len, history.tenures.values())),
         repeated_records=sum(len(read) - len(set(read)) for read in offsets),
     )
+
+
+def check(folder: Path, careless: Collection[str] = ()) -> Verdict:
+    return judge(History(folder), careless)
 
 
 def main() -> None:

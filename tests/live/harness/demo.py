@@ -4,14 +4,19 @@ import argparse
 import signal
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from harness import plugin
+from harness.base import now_ms
 from harness.brokers import Brokers
 from harness.cluster import Cluster
 from harness.group import Group
-from harness.member import LANGUAGES, Member
+from harness.history import History
+from harness.member import LANGUAGES
 from harness.predict import Holdings, by_topic
+from harness.silence import handovers
 
 PARTITIONS = 12
 TOPIC = "orders"
@@ -20,6 +25,11 @@ CASTS = {
     "classic": ("java", "kafka-python", "kafkajs", "aiokafka"),
     "consumer": ("java", "confluent-kafka", "platformatic", "java"),
 }
+LAYOUTS = {
+    "classic": (3, "three replicas. A read is cross-rack if the leader is in another rack"),
+    "consumer": (2, "replicas in two of the racks"),
+}
+INTERVAL_MS = 25
 SEATS = ("az-a", "az-b", "az-c", "az-a")
 
 
@@ -27,52 +37,63 @@ def _numbers(partitions: frozenset[tuple[str, int]]) -> str:
     return " ".join(map(str, by_topic(partitions).get(TOPIC, []))) or "-"
 
 
-def _show(group: Group, before: Holdings) -> None:
+def _show(group: Group, before: Holdings, nearest: int | None) -> None:
+    """A partition is remote if the member's rack has none of its `nearest` replicas."""
     racks = group.cluster.racks(TOPIC)
     row = "    {:<17} {:<7} {:<5} {:<27} {:<27} {}".format
     print(row("member", "", "rack", "owns", "gained", "cross-rack"))
     remote_count = 0
     for member, held in group.holdings().items():
-        remote = frozenset(part for part in held if member.rack not in racks[part[1]])
+        remote = frozenset(part for part in held if member.rack not in racks[part[1]][:nearest])
         remote_count += len(remote)
         gained = held - before.get(member, frozenset())
         columns = map(_numbers, (held, gained, remote))
         print(row(member.name, LANGUAGES[member.client], member.rack, *columns))
-    print(f"    cross-rack: {remote_count} of {PARTITIONS} ({remote_count / PARTITIONS:.0%})\n")
+    print(f"    cross-rack: {remote_count} of {PARTITIONS} ({remote_count / PARTITIONS:.0%})")
 
 
-def _step(group: Group, before: Holdings) -> None:
+def _show_silences(group: Group, since: int) -> None:
+    moves = sorted(handovers(History(group.journal.folder), since), key=lambda move: move.partition)
+    for move in moves:
+        number = move.partition[1]
+        print(f"    partition {number:>2}: {move.giver} to {move.taker}, silent for {move.ms} ms")
+    print()
+
+
+@contextmanager
+def _step(group: Group, protocol: str) -> Iterator[None]:
     """Settles after a change, and holds the result against the core's own prediction."""
+    before, since = group.holdings(), now_ms()
+    yield
     after = group.settle()
-    _show(group, before)
-    assert after == group.predict(before), "this is not the assignment that the core predicts"
+    # The brokers' plugin is told each partition's racks, and not which of them has the leader.
+    is_classic = protocol == "classic"
+    predicted = group.predict(before, locality="nearest" if is_classic else "replica")
+    _show(group, before, nearest=1 if is_classic else None)
+    assert after == predicted, "this is not the assignment that the core predicts"
     group.wait_flowing()
     group.note_stable()
-
-
-def _leave(group: Group, member: Member) -> None:
-    before = group.holdings()
-    print(f"{member} leaves")
-    member.stop()
-    _step(group, before)
+    _show_silences(group, since)
 
 
 def play(group: Group, protocol: str) -> None:
     if protocol == "consumer":
         group.defaults = dict(plugin.MEMBER)
         print("The brokers assign, with stickyrack's plugin. The consumers are all stock.")
-    group.create_topic(PARTITIONS, name=TOPIC)
-    group.produce()
-    print(f"Topic {TOPIC} has {PARTITIONS} partitions, each with replicas in two of the racks.\n")
+    replicas, layout = LAYOUTS[protocol]
+    group.create_topic(PARTITIONS, replicas=replicas, name=TOPIC)
+    group.produce(INTERVAL_MS)
+    print(f"Topic {TOPIC} has {PARTITIONS} partitions, each with {layout}.")
+    print(f"Each gets a record every {INTERVAL_MS} ms, which is part of every silence.\n")
     for client, rack in zip(CASTS[protocol], SEATS, strict=True):
-        before = group.holdings()
-        print(f"{group.start(client, rack=rack)} joins in {rack}")
-        _step(group, before)
-    for member in group.members[:2]:
-        _leave(group, member)
-    verdict = group.verify(
-        careless=[each for each in group.started if each.client == "platformatic"]
-    )
+        with _step(group, protocol):
+            print(f"{group.start(client, rack=rack)} joins in {rack}")
+    for member, retires in zip(group.members, (protocol == "classic", False), strict=False):
+        with _step(group, protocol):
+            print(f"{member} {'retires' if retires else 'stops'}")
+            (member.retire if retires else member.stop)()
+    rewinding = [member for member in group.started if member.client == "platformatic"]
+    verdict = group.verify(careless=rewinding)
     print(f"All {verdict.records} records were read, and no partition ever had two owners.")
     if verdict.repeated_records:
         print(f"{verdict.repeated_records} were read again: the stock platformatic client rewinds.")

@@ -16,13 +16,17 @@ def partitions_of(event: Event) -> set[Partition]:
     return {(topic, number) for topic, number in event["partitions"]}
 
 
-def read_events(path: Path, start: int = 0) -> tuple[list[Event], int]:
+def read_lines(path: Path, start: int = 0) -> tuple[list[bytes], int]:
     """The whole lines from byte `start` on, and the byte after them."""
     with path.open("rb") as file:
         file.seek(start)
         data = file.read()
     whole = data[: data.rfind(b"\n") + 1]
-    return [json.loads(line) for line in whole.splitlines()], start + len(whole)
+    return whole.splitlines(), start + len(whole)
+
+
+def read_events(path: Path) -> list[Event]:
+    return [json.loads(line) for line in read_lines(path)[0]]
 
 
 class Journal:

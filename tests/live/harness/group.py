@@ -231,7 +231,7 @@ class Group:
         self.wait_for(drained, "the last records")
 
     def verify(self, *, careless: Collection[Member] = ()) -> Verdict:
-        """Ends a test: drains, and fails on any violation. `check` explains `careless`."""
+        """Ends a test: drains, and fails on any violation. `judge` explains `careless`."""
         assert all(member.is_stock for member in careless), "no member of ours is excused"
         self.settle()
         self.drain()

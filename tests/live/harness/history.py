@@ -42,7 +42,7 @@ class Commit(NamedTuple):
 
 class History:
     def __init__(self, folder: Path) -> None:
-        self.journal = read_events(folder / JOURNAL)[0]
+        self.journal = read_events(folder / JOURNAL)
         self.deleted = {event["topic"]: event["t"] for event in self.noted("deleted")}
         self.tenures: dict[Partition, list[Tenure]] = defaultdict(list)
         self.commits: dict[Partition, list[Commit]] = defaultdict(list)
@@ -56,7 +56,7 @@ class History:
             replay = _Replay(self, path.stem)
             faults = [event for event in self.journal if event.get("member") == path.stem]
             # The sort is stable: within a millisecond the log keeps its order, and a fault is last.
-            for event in sorted(read_events(path)[0] + faults, key=lambda event: event["t"]):
+            for event in sorted(read_events(path) + faults, key=lambda event: event["t"]):
                 replay.apply(event)
         for tenures in self.tenures.values():
             tenures.sort(key=lambda tenure: (tenure.start, tenure.end))

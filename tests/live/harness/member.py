@@ -2,7 +2,9 @@
 
 import bisect
 import contextlib
+import json
 import os
+import re
 import signal
 import subprocess
 from collections.abc import Mapping, Sequence
@@ -10,8 +12,8 @@ from typing import Any
 
 import psutil
 
-from harness.base import DEADLINE_S, ROOT, Partition, wait_for
-from harness.events import MEMBER_SUFFIX, Event, Journal, partitions_of, read_events
+from harness.base import BUILD, DEADLINE_S, ROOT, Partition, wait_for
+from harness.events import MEMBER_SUFFIX, Event, Journal, partitions_of, read_lines
 
 LANGUAGES = {
     "java": "java",
@@ -21,10 +23,19 @@ LANGUAGES = {
     "kafkajs": "node",
     "platformatic": "node",
 }
+RECORD = re.compile(rb'{"event": ?"record"')
 # The clients that stickyrack has an adapter for.
 CLIENTS = tuple(client for client in LANGUAGES if client != "confluent-kafka")
 # Those whose membership the core runs.
 DRIVERS = tuple(client for client in CLIENTS if client != "java")
+
+
+def released_program(client: str) -> list[str]:
+    """The member program of the last release, as `program` takes it."""
+    program = BUILD / "release/tests/live/members" / LANGUAGES[client] / "run"
+    if not program.exists():
+        raise FileNotFoundError(f"{program} is missing: run ci/steps/live release")
+    return [str(program)]
 
 
 def _argument(value: object) -> str:
@@ -53,6 +64,7 @@ class Member:
         self._log_path = journal.folder / f"{self.name}.log"
         self._events: dict[str, list[Event]] = {}
         self._bytes_read = 0
+        self._unparsed_records: list[bytes] = []
         self._held: set[Partition] = set()
         self._positions: dict[Partition, int] = {}
         program = program or [str(ROOT / "tests/live/members" / LANGUAGES[self.client] / "run")]
@@ -65,23 +77,34 @@ class Member:
     def __repr__(self) -> str:
         return self.name
 
-    def _catch_up(self) -> None:
-        events, self._bytes_read = read_events(self._events_path, self._bytes_read)
-        for event in events:
-            self._events.setdefault(event["event"], []).append(event)
-            match event["event"]:
-                case "assigned":
-                    self._held |= partitions_of(event)
-                case "revoked" | "lost":
-                    self._held -= partitions_of(event)
-                case "stopped" | "fatal":
-                    self._held.clear()
-                case "record":
-                    self._positions[event["topic"], event["partition"]] = event["offset"] + 1
+    def _catch_up(self, *, records: bool = False) -> None:
+        """Records are parsed only when they are asked for: a benchmark has thousands a second."""
+        lines, self._bytes_read = read_lines(self._events_path, self._bytes_read)
+        for line in lines:
+            if RECORD.match(line):
+                self._unparsed_records.append(line)
+            else:
+                self._note(json.loads(line))
+        if records:
+            for line in self._unparsed_records:
+                self._note(json.loads(line))
+            self._unparsed_records.clear()
+
+    def _note(self, event: Event) -> None:
+        self._events.setdefault(event["event"], []).append(event)
+        match event["event"]:
+            case "assigned":
+                self._held |= partitions_of(event)
+            case "revoked" | "lost":
+                self._held -= partitions_of(event)
+            case "stopped" | "fatal":
+                self._held.clear()
+            case "record":
+                self._positions[event["topic"], event["partition"]] = event["offset"] + 1
 
     def events(self, kind: str, since: int = 0) -> list[Event]:
         """The events of one kind so far, from the time `since` on."""
-        self._catch_up()
+        self._catch_up(records=kind == "record")
         events = self._events.get(kind, [])
         return events[bisect.bisect_left(events, since, key=lambda event: event["t"]) :]
 
@@ -111,7 +134,7 @@ class Member:
     @property
     def positions(self) -> dict[Partition, int]:
         """For each partition that it ever read, the offset after its last record."""
-        self._catch_up()
+        self._catch_up(records=True)
         return self._positions
 
     def _last_join(self) -> Event:

@@ -1,0 +1,1 @@
+"""The live handover benchmark: ci/bench handover."""
