@@ -19,10 +19,23 @@ pub struct Report {
     pub has_warnings: bool,
 }
 
+impl From<stickyrack_core::Report> for Report {
+    fn from(report: stickyrack_core::Report) -> Self {
+        Self { line: report.line, has_warnings: report.has_warnings }
+    }
+}
+
 #[napi(object)]
 pub struct Counter {
     pub name: String,
     pub value: f64,
+}
+
+impl Counter {
+    pub(crate) fn all(assignor: &Assignor, now_ms: f64) -> Vec<Self> {
+        let counters = assignor.stats(now_ms as u64).into_iter();
+        counters.map(|(name, value)| Self { name: name.to_owned(), value }).collect()
+    }
 }
 
 /// Copies into memory that V8 owns. A buffer lent from Rust is freed only when the event loop
@@ -149,10 +162,7 @@ impl RawAssignor {
 
     #[napi(catch_unwind)]
     pub fn report(&mut self, elapsed_ms: f64) -> Result<Option<Report>> {
-        guard(|| {
-            let report = self.assignor.report(elapsed_ms);
-            Ok(report.map(|report| Report { line: report.line, has_warnings: report.has_warnings }))
-        })
+        guard(|| Ok(self.assignor.report(elapsed_ms).map(Report::from)))
     }
 
     #[napi(catch_unwind)]
@@ -162,9 +172,6 @@ impl RawAssignor {
 
     #[napi(catch_unwind)]
     pub fn stats(&self, now_ms: f64) -> Result<Vec<Counter>> {
-        guard(|| {
-            let counters = self.assignor.stats(now_ms as u64).into_iter();
-            Ok(counters.map(|(name, value)| Counter { name: name.to_owned(), value }).collect())
-        })
+        guard(|| Ok(Counter::all(&self.assignor, now_ms)))
     }
 }

@@ -3,6 +3,7 @@
 
 pub mod assignor;
 pub mod coordinator;
+pub mod member;
 
 use napi::bindgen_prelude::Uint8ArraySlice;
 use napi_derive::napi;

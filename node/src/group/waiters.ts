@@ -8,12 +8,13 @@ const LOOK_MS = 50
 
 let callers = 0
 
-function stackNames(): (string | null)[] {
+/** The frames that run now, and then those that await them. */
+export function callSites(): NodeJS.CallSite[] {
   const { prepareStackTrace, stackTraceLimit } = Error
   try {
     Error.stackTraceLimit = Number.POSITIVE_INFINITY
-    Error.prepareStackTrace = (_, sites) => sites.map((site) => site.getFunctionName())
-    return new Error().stack as unknown as (string | null)[]
+    Error.prepareStackTrace = (_, sites) => sites
+    return new Error().stack as unknown as NodeJS.CallSite[]
   } finally {
     Object.assign(Error, { prepareStackTrace, stackTraceLimit })
   }
@@ -24,6 +25,8 @@ export type Caller = (work: () => unknown) => Promise<void>
 
 /** The calls that one consumer makes into its application. */
 export class Waiters {
+  /** Sees who awaits the end, for a client whose application is not called but comes to read. */
+  inspect: ((sites: NodeJS.CallSite[]) => void) | undefined
   readonly #running = new Map<string | null, () => void>()
 
   /** `release` is called, perhaps often, while one of this caller's calls awaits the member's end. */
@@ -48,7 +51,9 @@ export class Waiters {
     // A call may ask first and await later.
     for (let ms = 0; !ended.signal.aborted; ms = LOOK_MS) {
       await pause(ms, ended.signal)
-      if (this.#running.size > 0) for (const name of stackNames()) this.#running.get(name)?.()
+      const sites = callSites()
+      for (const site of sites) this.#running.get(site.getFunctionName())?.()
+      this.inspect?.(sites)
     }
     await end
   }
