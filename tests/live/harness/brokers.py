@@ -44,6 +44,8 @@ SETTINGS = {
     "group.consumer.heartbeat.interval.ms": "500",
     "group.consumer.min.session.timeout.ms": "1000",
     "offsets.topic.num.partitions": "3",
+    "transaction.state.log.num.partitions": "1",
+    "transaction.state.log.min.isr": "1",
     # A small footprint.
     "num.network.threads": "2",
     "num.io.threads": "2",
@@ -157,6 +159,7 @@ class Brokers:
                 f"{voter}@127.0.0.1:{port}" for voter, port in self._controller_ports.items()
             ),
             "offsets.topic.replication.factor": str(len(self.ids)),
+            "transaction.state.log.replication.factor": str(len(self.ids)),
         }
         chosen = {**settings, **self._settings}
         lines = (f"{key}={value}\n" for key, value in chosen.items() if value is not None)
