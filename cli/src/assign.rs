@@ -20,7 +20,7 @@ pub struct Args {
     /// cooperative-sticky (default), sticky, range, roundrobin, cooperative-range or cooperative-roundrobin
     #[arg(long, value_name = "S")]
     strategy: Option<String>,
-    /// Which racks are a partition's own: replica (default), leader or off
+    /// Which racks are a partition's own: nearest (default), replica, leader or off
     #[arg(long, value_name = "L")]
     locality: Option<String>,
     /// When to spread each topic over the members: tiebreak (default) or strict
@@ -76,9 +76,11 @@ fn note_unlisted_topics(file: &GroupFile) {
 fn print(rebalance: Rebalance, strategy: Strategy, out: &mut impl Write) -> io::Result<()> {
     let mut table = Table::new(&[
         ("member", Left),
+        ("host", Left),
         ("rack", Left),
         ("load", Right),
         ("remote", Right),
+        ("off leader", Right),
         ("keeps", Right),
         ("gains", Right),
         ("gives up", Right),
@@ -86,29 +88,35 @@ fn print(rebalance: Rebalance, strategy: Strategy, out: &mut impl Write) -> io::
     ]);
     let mut members: Vec<_> = (0..rebalance.member_count()).collect();
     members.sort_by_key(|&member| rebalance.member_id(member));
-    let (mut partitions, mut withheld) = (0, 0);
+    let (mut partitions, mut kept, mut withheld) = (0, 0, 0);
     for &member in &members {
         let summary = rebalance.member_summary(member);
         partitions += summary.load;
+        kept += summary.kept;
         withheld += summary.load - rebalance.assignment(member).len();
         table.row(&[
             &rebalance.member_id(member),
+            &summary.host.unwrap_or("-"),
             &summary.rack.unwrap_or("-"),
             &grouped(summary.load),
             &grouped(summary.remote),
+            &grouped(summary.off_leader),
             &grouped(summary.kept),
             &grouped(summary.gained),
             &grouped(summary.given_up),
             &target_list(rebalance, member),
         ]);
     }
-    let score = rebalance.score();
-    let [partitions, remote, moved, withheld] =
-        [partitions as u64, score.remote, score.moved, withheld as u64].map(grouped);
+    let (current, score) = (rebalance.current_score(), rebalance.score());
+    let [owned, partitions, moved, withheld] =
+        [kept as u64 + score.moved, partitions as u64, score.moved, withheld as u64].map(grouped);
+    let [before, after] = [current, score]
+        .map(|it| format!("{} remote, {} off leader", grouped(it.remote), grouped(it.off_leader)));
     writeln!(out, "{table}")?;
+    writeln!(out, "current: {owned} owned, {before}")?;
     writeln!(
         out,
-        "{strategy}: {partitions} assigned, {remote} remote, {moved} moved, {withheld} withheld until round two"
+        "{strategy}: {partitions} assigned, {after}, {moved} moved, {withheld} withheld until round two"
     )?;
     rebalance.warnings().iter().try_for_each(|warning| writeln!(out, "warning: {}", printable(warning)))
 }
@@ -168,6 +176,7 @@ fn comparison(rows: &[Compared]) -> Table {
         ("load", Right),
         ("balance", Right),
         ("remote", Right),
+        ("off leader", Right),
         ("moved", Right),
         ("strayed", Right),
         ("spread", Right),
@@ -178,6 +187,7 @@ fn comparison(rows: &[Compared]) -> Table {
             &format!("{} to {}", grouped(least_load), grouped(most_load)),
             &format!("{:.2}", score.balance),
             &grouped(score.remote),
+            &grouped(score.off_leader),
             &grouped(score.moved),
             &grouped(score.strayed),
             &grouped(score.spread),

@@ -24,6 +24,20 @@ fn json_lists_every_member_and_no_empty_topic() {
 }
 
 #[test]
+fn current_scores_what_is_owned_now_and_off_leader_counts_under_every_locality() {
+    let group = json!({"topics": {"t": [["b", "a"], ["a", "b"], ["a", "b"]]}, "members": [
+        {"id": "1", "rack": "a", "topics": ["t"], "owned": {"t": [0]}},
+        {"id": "2", "rack": "b", "topics": ["t"], "owned": {"t": [1]}},
+    ]});
+    for (locality, remote) in [("nearest", 0), ("replica", 0), ("leader", 2), ("off", 0)] {
+        let result = run(&format!("assign - --json --locality {locality}"), group.to_string()).json();
+        let current = json!({"balance": 0.02, "remote": remote, "off_leader": 2, "moved": 0, "strayed": 0, "spread": 2});
+        assert_eq!(result["current"], current, "{locality}");
+    }
+    assert_eq!(run("assign - --json", group.to_string()).json()["score"]["off_leader"], 0);
+}
+
+#[test]
 fn a_comparison_scores_each_strategy_as_its_own_run_does() {
     let group = read("examples/group.json");
     let rows = run("assign - --compare --json", &group).json();

@@ -33,7 +33,7 @@ def test_a_join_revokes_the_difference_and_the_leader_reports_it(group, client, 
     assert leader.partitions("revoked", since) == follower.held
     assert (len(follower.held), leader.partitions("assigned", since)) == (3, set())
     first, second = (event["line"] for event in leader.events("led", since))
-    assert re.search(r"members=2 .*moved=3 withheld=3 remote=[\d.]+% time=", first)
+    assert re.search(r"members=2 .*moved=3 withheld=3 remote=[\d.]+% off_leader=", first)
     assert "moved=0 withheld=0" in second
     assert "az-nowhere" in second and "options differ" in second
     assert not follower.events("led")

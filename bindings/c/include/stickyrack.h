@@ -63,7 +63,7 @@ typedef enum stickyrack_status {
 } stickyrack_status;
 
 /**
- * One setting: `strategy`, `locality`, `spread` or `weight`, and its value as text.
+ * One setting: `strategy`, `locality`, `spread`, `weight` or `host`, and its value as text.
  */
 typedef struct stickyrack_option {
   const char *key;
@@ -372,6 +372,7 @@ enum stickyrack_status stickyrack_assign(const char *group,
 
 /**
  * Makes an assignor. Keep one for each consumer, for as long as the consumer lives.
+ * `host` defaults to this machine's host name.
  */
 enum stickyrack_status stickyrack_assignor_new(const struct stickyrack_option *options,
                                                size_t option_count,

@@ -7,7 +7,7 @@ use stickyrack_core::{Error, Options, file};
 use crate::status::call;
 use crate::{input, stickyrack_buffer, stickyrack_status};
 
-/// One setting: `strategy`, `locality`, `spread` or `weight`, and its value as text.
+/// One setting: `strategy`, `locality`, `spread`, `weight` or `host`, and its value as text.
 #[repr(C)]
 pub struct stickyrack_option {
     pub key: *const c_char,
@@ -17,6 +17,17 @@ pub struct stickyrack_option {
 pub(crate) unsafe fn read_options(options: *const stickyrack_option, count: usize) -> Result<Options, Error> {
     // SAFETY: the header's conventions.
     Options::parse(unsafe { read_pairs(options, count) }?)
+}
+
+/// A live member runs on this machine, unless its options name another host.
+pub(crate) unsafe fn read_member_options(
+    options: *const stickyrack_option,
+    count: usize,
+) -> Result<Options, Error> {
+    let host = gethostname::gethostname();
+    let host = host.to_string_lossy();
+    // SAFETY: the header's conventions.
+    Options::parse([("host", &*host)].into_iter().chain(unsafe { read_pairs(options, count) }?))
 }
 
 pub(crate) unsafe fn read_pairs<'a>(

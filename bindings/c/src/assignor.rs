@@ -4,7 +4,7 @@ use std::ffi::{CString, c_char, c_void};
 
 use stickyrack_core::{Assignor, Error, bridge, wire};
 
-use crate::assign::read_options;
+use crate::assign::read_member_options;
 use crate::handles::Handles;
 use crate::status::call;
 use crate::{input, stickyrack_buffer, stickyrack_option, stickyrack_status};
@@ -40,6 +40,7 @@ fn c_string(name: &str) -> Result<CString, Error> {
 }
 
 /// Makes an assignor. Keep one for each consumer, for as long as the consumer lives.
+/// `host` defaults to this machine's host name.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn stickyrack_assignor_new(
     options: *const stickyrack_option,
@@ -51,7 +52,7 @@ pub unsafe extern "C" fn stickyrack_assignor_new(
     unsafe {
         call(error, || {
             let assignor = input::place(assignor, "assignor")?;
-            let options = read_options(options, option_count)?;
+            let options = read_member_options(options, option_count)?;
             assignor.write(stickyrack_assignor { id: ASSIGNORS.insert(Assignor::new(options)) });
             Ok(())
         })

@@ -21,11 +21,12 @@ struct State {
     flat: Flat,
 }
 
-fn read_options(env: &Env, ints: &JIntArray, bytes: &JByteArray) -> Result<Options> {
+/// `host` stands unless the options name another.
+fn read_options(env: &Env, ints: &JIntArray, bytes: &JByteArray, host: &str) -> Result<Options> {
     let mut flat = Flat::default();
     flat.copy_from(env, ints, bytes)?;
     let pairs = flat.reader().list(|pair| Ok((pair.text()?, pair.text()?)))?;
-    Ok(Options::parse(pairs)?)
+    Ok(Options::parse([("host", host)].into_iter().chain(pairs))?)
 }
 
 #[unsafe(no_mangle)]
@@ -37,7 +38,7 @@ extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeAssignJson<'
     group_file: JByteArray<'local>,
 ) -> JByteArray<'local> {
     enter(&mut env, |env| {
-        let options = read_options(env, &ints, &bytes)?;
+        let options = read_options(env, &ints, &bytes, "")?;
         let result = file::assign_json(flat::text(&env.convert_byte_array(&group_file)?)?, &options)?;
         Ok(env.byte_array_from_slice(result.as_bytes())?)
     })
@@ -67,7 +68,8 @@ extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeNew<'local>(
     stateless: jboolean,
 ) -> jlong {
     enter(&mut env, |env| {
-        let options = read_options(env, &ints, &bytes)?;
+        // Java's own way to the host name asks the name service, which can block or fail.
+        let options = read_options(env, &ints, &bytes, &gethostname::gethostname().to_string_lossy())?;
         let assignor = if stateless { Assignor::stateless(options) } else { Assignor::new(options) };
         Ok(handle::new(State { assignor, flat: Flat::default() }))
     })

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::Strategy;
 
-pub(crate) const COUNTERS: usize = 11;
+pub(crate) const COUNTERS: usize = 12;
 const MINUTE_MS: u64 = 60_000;
 const MINUTES: usize = 60;
 
@@ -24,11 +24,12 @@ pub(crate) struct Figures {
     pub moved: usize,
     pub withheld: usize,
     pub remote: usize,
+    pub off_leader: usize,
 }
 
 impl Figures {
-    fn remote_share(self) -> f64 {
-        self.remote as f64 / self.partitions.max(1) as f64
+    fn share(self, count: usize) -> f64 {
+        count as f64 / self.partitions.max(1) as f64
     }
 }
 
@@ -76,10 +77,11 @@ impl Stats {
         self.led += 1;
         (self.figures, self.elapsed_ms, self.warnings) = (figures, elapsed_ms, warnings.len());
         let Figures { members, partitions, moved, withheld, .. } = figures;
-        let remote = figures.remote_share() * 100.0;
+        let [remote, off_leader] =
+            [figures.remote, figures.off_leader].map(|count| figures.share(count) * 100.0);
         let mut line = format!(
             "stickyrack {strategy}: members={members} partitions={partitions} moved={moved} \
-             withheld={withheld} remote={remote:.1}% time={elapsed_ms:.2}ms"
+             withheld={withheld} remote={remote:.1}% off_leader={off_leader:.1}% time={elapsed_ms:.2}ms"
         );
         for warning in warnings {
             let _ = write!(line, "; warning: {warning}");
@@ -101,7 +103,8 @@ impl Stats {
             ("partitions", self.figures.partitions as f64),
             ("moved", self.figures.moved as f64),
             ("withheld", self.figures.withheld as f64),
-            ("remote-share", self.figures.remote_share()),
+            ("remote-share", self.figures.share(self.figures.remote)),
+            ("off-leader-share", self.figures.share(self.figures.off_leader)),
             ("assign-time-ms", self.elapsed_ms),
             ("warnings", self.warnings as f64),
         ]

@@ -14,7 +14,9 @@ fn the_result_has_every_member_and_no_empty_topic() {
         {"id": "b", "topics": ["u"], "owned": {"t": [0]}}, {"id": "a", "topics": ["t", "u"], "rack": null}]}"#;
     let expected = concat!(
         r#"{"target":{"a":{"t":[0]},"b":{}},"assignment":{"a":{},"b":{}},"revoke":{"a":{},"b":{"t":[0]}},"#,
-        r#""score":{"balance":0.01,"remote":0,"moved":0,"strayed":0,"spread":1},"warnings":["idle members: \"b\""]}"#
+        r#""score":{"balance":0.01,"remote":0,"off_leader":0,"moved":0,"strayed":0,"spread":1},"#,
+        r#""current":{"balance":0.0,"remote":0,"off_leader":0,"moved":0,"strayed":0,"spread":0},"#,
+        r#""warnings":["idle members: \"b\""]}"#
     );
     assert_eq!(assign_json(text, &Options::default()).unwrap(), expected);
     let as_saved_on_windows = format!("\u{feff}{}\r\n", text.replace('\n', "\r\n"));
@@ -85,6 +87,8 @@ fn an_option_that_cannot_be_honoured_is_refused() {
         ("strategy=cooperative-range,weight=5", "the cooperative-range strategy cannot honour weight=5"),
         ("strategy=range", "members[0].weight: the range strategy cannot honour a weight"),
         ("weight=5", "weight is each member's own"),
+        ("host=h", "host is each member's own"),
+        (&format!("host={}", "h".repeat(256)), "a host of 256 bytes is longer than 255"),
     ] {
         let options = Options::parse(settings.split(',').map(|pair| pair.split_once('=').unwrap()));
         let text = r#"{"topics": {}, "members": [{"id": "a", "topics": [], "weight": 7}]}"#;

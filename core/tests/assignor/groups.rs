@@ -51,7 +51,7 @@ pub fn random_group(seed: u64, size: Size) -> GroupFile {
     for topic in 0..1 + random.below(size.topics) {
         let count = if has_equal_topics { common_size } else { random.below(size.partitions_per_topic + 1) };
         let mut replicas = |_| {
-            let count = if random.below(20) == 0 { 0 } else { 1 + random.below(2) };
+            let count = if random.below(20) == 0 { 0 } else { 1 + random.below(3) };
             (0..count).map(|_| (!has_outage || random.below(4) > 0).then(|| rack(random))).collect()
         };
         let entry = match racks {
@@ -70,6 +70,12 @@ pub fn random_group(seed: u64, size: Size) -> GroupFile {
             generation: [None, Some(4), Some(5), Some(5), Some(5)][random.below(5)],
             ..MemberEntry::default()
         });
+    }
+    // Up to three hosts, so that their weights have a common multiple that fits an `i64`.
+    let hosts = random.below(4);
+    for member in &mut group.members {
+        let host = (hosts > 0 && random.below(8) > 0).then(|| random.below(hosts));
+        member.host = host.map(|host| format!("host-{host}"));
     }
     for is_owned in [true, false] {
         let (claims_each, claimants) = (random.below(3), 1 + random.below(group.members.len()));

@@ -6,12 +6,14 @@ mod files;
 mod groups;
 mod ledger;
 mod model;
+mod nearness;
 mod optimal;
 mod oracle;
 mod promises;
 #[path = "../support/random.rs"]
 mod random;
 mod range;
+mod released;
 mod reports;
 mod run;
 mod vectors;

@@ -16,13 +16,19 @@ fn compare(groups: impl Iterator<Item = GroupFile> + Clone, oracle: fn(&Model) -
         for group in groups.clone() {
             let model = Model::new(&group, &options);
             let outcome = assign_with(&mut assignor, &group, 0);
-            let cost = model.cost(&model.members_in(&outcome.target));
+            let target = model.members_in(&outcome.target);
             let case = || format!("{options:?} {}", serde_json::to_string(&group).unwrap());
-            assert_eq!(cost, oracle(&model), "{}", case());
-            let score = outcome.score;
-            let placement = [score.remote, score.moved, score.strayed].map(|count| count as i64);
-            let balance = (score.balance * WEIGHT_MULTIPLE as f64).round() as i64;
-            assert_eq!(cost, model.ranked(balance, placement, score.spread as i64), "{}", case());
+            assert_eq!(model.cost(&target), oracle(&model), "{}", case());
+            let owned = model.partitions.iter().filter_map(|it| Some((it, it.owner?)));
+            let measures = [model.measure(model.partitions.iter().zip(target)), model.measure(owned)];
+            for (score, ([balance, _], placement, spread)) in
+                [outcome.score, outcome.current].iter().zip(measures)
+            {
+                let reported =
+                    [score.remote, score.off_leader, score.moved, score.strayed].map(|it| it as i64);
+                assert_eq!((reported, score.spread as i64), (placement, spread), "{}", case());
+                assert_eq!((score.balance * WEIGHT_MULTIPLE as f64).round() as i64, balance, "{}", case());
+            }
         }
     }
 }
@@ -63,6 +69,7 @@ fn beyond_fifty_members_only_tiebreak_spread_may_fall_short() {
             group.members.push(MemberEntry {
                 id: format!("m{member}"),
                 rack: Some(format!("rack-{}", random.below(4))),
+                host: Some(format!("host-{}", member / 4)),
                 topics: group.topics.keys().cloned().collect(),
                 owned: claims(
                     &[0; 3].map(|_| (["a", "b", "c"][random.below(3)].into(), random.below(70) as i32)),
@@ -75,8 +82,8 @@ fn beyond_fifty_members_only_tiebreak_spread_may_fall_short() {
             let model = Model::new(&group, &options);
             let target = assign_with(&mut Assignor::stateless(options), &group, 0).target;
             let (cost, best) = (model.cost(&model.members_in(&target)), plain_flow(&model));
-            assert_eq!(cost[..4], best[..4]);
-            assert!(cost[4] <= best[4] + if spread == Spread::Strict { 0 } else { best[4] / 200 });
+            assert_eq!(cost[..6], best[..6]);
+            assert!(cost[6] <= best[6] + if spread == Spread::Strict { 0 } else { best[6] / 200 });
         }
     }
 }

@@ -6,7 +6,7 @@ use stickyrack_core::{Assignor, Options};
 use crate::groups::{MEDIUM, SMALL, Size, all_options, partition_count, random_group};
 use crate::model::Model;
 use crate::random::Random;
-use crate::run::{Outcome, Share, assign, holding};
+use crate::run::{Outcome, Share, assign, holding, own_options};
 
 /// More than 50 members and 1,000 partitions at its largest, where spread need not be exact.
 const LARGE: Size = Size { members: 90, topics: 12, partitions_per_topic: 200 };
@@ -107,7 +107,7 @@ fn round_two_revokes_nothing_and_hands_out_everything() {
         let first = leader.assign(0).unwrap();
         let granted = Outcome::from(first).assignment;
         let subscriptions = group.members.iter().enumerate().map(|(index, member)| {
-            let mut own = Assignor::new(Options { weight: member.weight.unwrap_or(100), ..options });
+            let mut own = Assignor::new(own_options(member, options));
             let (mut assignment, mut subscription) = (Vec::new(), Vec::new());
             first.write_assignment(index, &mut assignment);
             own.on_assignment_bytes(9, &assignment, 0).unwrap();

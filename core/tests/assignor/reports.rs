@@ -16,7 +16,7 @@ fn the_log_line_and_the_counters_agree() {
     assert_eq!(leader.report(1.0), None);
     assign_with(&mut leader, &group, 0);
     let report = leader.report(1.5).unwrap();
-    let figures = "members=3 partitions=4 moved=2 withheld=2 remote=25.0% time=1.50ms";
+    let figures = "members=3 partitions=4 moved=2 withheld=2 remote=25.0% off_leader=25.0% time=1.50ms";
     assert_eq!(
         report.line,
         format!(r#"stickyrack cooperative-sticky: {figures}; warning: idle members: "c\nERROR""#)
@@ -25,7 +25,10 @@ fn the_log_line_and_the_counters_agree() {
     let counters =
         [("led-total", 1.0), ("members", 3.0), ("partitions", 4.0), ("moved", 2.0), ("withheld", 2.0)];
     assert_eq!(leader.stats(0)[3..8], counters);
-    assert_eq!(leader.stats(0)[8..], [("remote-share", 0.25), ("assign-time-ms", 1.5), ("warnings", 1.0)]);
+    assert_eq!(
+        leader.stats(0)[8..],
+        [("remote-share", 0.25), ("off-leader-share", 0.25), ("assign-time-ms", 1.5), ("warnings", 1.0)]
+    );
 }
 
 #[test]
@@ -50,6 +53,17 @@ fn racks_that_cannot_match_are_warned_of_unless_locality_is_off() {
     ];
     assert_eq!(assign(&group, Options::default()).warnings, expected);
     assert!(assign(&group, Options { locality: Locality::Off, ..Options::default() }).warnings.is_empty());
+}
+
+#[test]
+fn brokers_with_racks_and_members_without_are_warned_of() {
+    let with = |topic| group(json!({"topics": {"t": topic}, "members": [{"id": "a", "topics": ["t"]}]}));
+    let expected =
+        r#"brokers have racks and no member has one (set each client's rack, or locality=off): "a""#;
+    assert_eq!(assign(&with(json!([["x"]])), Options::default()).warnings, [expected]);
+    assert!(assign(&with(json!([[null]])), Options::default()).warnings.is_empty());
+    let off = Options { locality: Locality::Off, ..Options::default() };
+    assert!(assign(&with(json!([["x"]])), off).warnings.is_empty());
 }
 
 #[test]

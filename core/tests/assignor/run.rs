@@ -12,6 +12,7 @@ pub struct Outcome {
     pub assignment: Vec<Share>,
     pub revoke: Vec<Share>,
     pub score: Score,
+    pub current: Score,
     pub warnings: Vec<String>,
 }
 
@@ -27,6 +28,7 @@ impl From<Rebalance<'_>> for Outcome {
             assignment: shares(rebalance, |member| rebalance.assignment(member)),
             revoke: shares(rebalance, |member| rebalance.revoke(member)),
             score: rebalance.score(),
+            current: rebalance.current_score(),
             warnings: rebalance.warnings(),
         }
     }

@@ -9,6 +9,14 @@ use crate::run::{assign, hex, subscription};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/vectors");
 
+pub fn read(name: &str) -> String {
+    std::fs::read_to_string(format!("{FOLDER}/{name}")).unwrap()
+}
+
+pub fn parse_options(settings: &str) -> Options {
+    Options::parse(settings.split(',').map(|pair| pair.split_once('=').unwrap())).unwrap()
+}
+
 fn wire_case(group: &GroupFile, options: Options) -> String {
     let mut leader = Assignor::new(options);
     let input = leader.begin();
@@ -45,13 +53,12 @@ fn wire_case(group: &GroupFile, options: Options) -> String {
 
 #[test]
 fn the_shared_vectors_hold_and_are_optimal() {
-    let read = |name: &str| std::fs::read_to_string(format!("{FOLDER}/{name}")).unwrap();
     let (mut plain, mut wire) = (String::new(), String::new());
     for line in read("assign.tsv").lines() {
         let [name, settings, text, _] = line.split('\t').collect::<Vec<_>>()[..] else {
             panic!("four fields")
         };
-        let options = Options::parse(settings.split(',').map(|pair| pair.split_once('=').unwrap())).unwrap();
+        let options = parse_options(settings);
         let group = GroupFile::parse(text).unwrap();
         plain += &format!("{name}\t{settings}\t{text}\t{}\n", assign_json(text, &options).unwrap());
         wire += &format!("case\t{name}\t{settings}\n{}end\n", wire_case(&group, options));

@@ -10,6 +10,7 @@ mod dealer;
 mod idle;
 mod search;
 mod shortlist;
+mod ties;
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -128,8 +129,12 @@ pub(crate) struct Network {
     rounds: u32,
     shortlist: Rows<Edge>,
     is_shortlisted: Vec<bool>,
+    /// Arcs by number: with their second costs, and with the flows that the first costs fixed.
+    tie_costs: Vec<(u32, i64)>,
+    fixed_flows: Vec<(u32, i32)>,
 }
-footprint!(Network: nodes, arcs, edges, idle, surpluses, deficits, settled, rank, frontier, path, shortlist, is_shortlisted);
+footprint!(Network: nodes, arcs, edges, idle, surpluses, deficits, settled, rank, frontier, path, shortlist, is_shortlisted,
+    tie_costs, fixed_flows);
 
 impl Network {
     pub fn reset(&mut self, costs: Costs) {
@@ -137,6 +142,7 @@ impl Network {
         self.nodes.clear();
         self.arcs.clear();
         self.edges.clear();
+        self.tie_costs.clear();
         self.settled.clear();
         self.rank.clear();
         self.frontier.clear();

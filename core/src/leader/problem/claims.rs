@@ -70,6 +70,12 @@ impl Claims {
         }
     }
 
+    /// Whether `member` is the owner or the home.
+    #[inline]
+    pub fn is_holder(&self, partition: usize, member: u32) -> bool {
+        self.owner(partition) == member || self.home(partition) == member
+    }
+
     /// Overrules the members' own lists.
     pub fn set_home(&mut self, partition: usize, member: u32) {
         self.previous.resize(self.owned.len(), Claim::UNCLAIMED);

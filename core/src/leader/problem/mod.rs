@@ -6,6 +6,7 @@
 
 mod audiences;
 mod claims;
+mod hosts;
 mod sites;
 
 use std::cmp::Ordering;
@@ -13,6 +14,7 @@ use std::ops::Range;
 
 pub(crate) use audiences::Audiences;
 pub(crate) use claims::{Claim, Claims};
+use hosts::Hosts;
 pub(crate) use sites::{Reach, Sites};
 
 use crate::Locality;
@@ -110,11 +112,12 @@ impl Order {
 pub(crate) struct Problem {
     pub order: Order,
     pub weights: Vec<u32>,
+    pub hosts: Hosts,
     pub audiences: Audiences,
     pub sites: Sites,
     pub claims: Claims,
 }
-footprint!(Problem: order, weights, audiences, sites, claims);
+footprint!(Problem: order, weights, hosts, audiences, sites, claims);
 
 impl Problem {
     pub fn build(&mut self, group: &Group, locality: Locality) {
@@ -122,6 +125,7 @@ impl Problem {
         self.weights.clear();
         self.weights
             .extend(self.order.members.iter().map(|&position| group.members[position as usize].weight));
+        self.hosts.build(group, &self.order);
         self.audiences.build(group, &self.order);
         self.sites.build(group, &self.order, locality);
         self.claims.resolve(group, &self.order, &self.audiences);
@@ -134,7 +138,6 @@ impl Problem {
     /// Whether `member` would read the partition from another rack.
     #[inline]
     pub fn is_remote(&self, partition: usize, member: u32) -> bool {
-        let is_holder = || self.claims.owner(partition) == member || self.claims.home(partition) == member;
-        self.sites.is_remote(self.sites.of(partition), member, is_holder)
+        self.sites.is_remote(self.sites.of(partition), member, || self.claims.is_holder(partition, member))
     }
 }

@@ -1,4 +1,4 @@
-//! Where each partition is local. Partitions that are local to the same members share a *site*.
+//! Where each partition is local. Partitions that are as near to the same members share a *site*.
 
 use super::Order;
 use crate::Locality;
@@ -14,18 +14,28 @@ pub(crate) enum Reach {
     Everyone,
 }
 
+// A site's *lead* is its preferred leader's rack, or one of these.
+/// No member is nearer to the leader than another, or leaders do not count.
+const NO_LEAD: u32 = NONE;
+/// The leader's rack is unknown, so only the partition's owner and home count as being in it.
+const HOLDERS_LEAD: u32 = NONE - 1;
+
 #[derive(Default)]
 pub(crate) struct Sites {
     /// Each member's rack, numbered among the members' racks. Having none is a rack of its own,
     /// which no site contains.
     pub rack_of: Vec<u32>,
     pub rack_count: usize,
-    /// Whether locality is asked for and some replica has a rack.
+    /// Whether some replica has a rack.
+    pub has_racks: bool,
+    /// Whether, besides, locality is asked for.
     pub is_on: bool,
+    /// Whether, besides, some site has a lead.
+    pub ranks_leaders: bool,
     pub some_member_has_a_rack: bool,
     /// Empty while locality is off: then every partition is at [`Self::EVERYWHERE`].
     site_of: Vec<u32>,
-    /// Each site as its [`Reach`], then its racks in order.
+    /// Each site as its [`Reach`], its lead, then its racks in order.
     sites: Lists,
     site_of_layout: Vec<u32>,
     /// For each [`RackId`], its number among the members' racks, or `NONE`.
@@ -55,7 +65,7 @@ impl Sites {
 
     #[inline]
     pub fn racks(&self, site: u32) -> &[u32] {
-        &self.sites[site][1..]
+        &self.sites[site][2..]
     }
 
     pub fn has_replica(&self, rack: RackId) -> bool {
@@ -71,13 +81,29 @@ impl Sites {
             && !(self.reach(site) == Reach::Holders && is_holder())
     }
 
+    /// Whether a member in `rack` is further from the site's leader than some other could be.
+    #[inline]
+    pub fn is_off_leader(&self, site: u32, rack: u32, is_holder: bool) -> bool {
+        match self.sites[site][1] {
+            NO_LEAD => false,
+            HOLDERS_LEAD => !is_holder,
+            lead => lead != rack,
+        }
+    }
+
+    /// Whether those in none of the site's racks are off its leader.
+    #[inline]
+    pub fn has_lead(&self, site: u32) -> bool {
+        self.sites[site][1] != NO_LEAD
+    }
+
     pub(super) fn build(&mut self, group: &Group, order: &Order, locality: Locality) {
         self.number_member_racks(group, order);
         self.sites.clear();
-        self.sites.intern(&[Reach::Everyone as u32]);
+        self.sites.intern(&[Reach::Everyone as u32, NO_LEAD]);
         self.site_of.clear();
         refill(&mut self.has_replica, group.rack_names.len(), false);
-        if locality != Locality::Off && group.rack_names.len() > 0 {
+        if group.rack_names.len() > 0 {
             refill(&mut self.site_of_layout, group.layouts.len(), NONE);
             self.site_of.resize(order.partitions, Self::EVERYWHERE);
             for topic in &order.topics {
@@ -90,7 +116,9 @@ impl Sites {
                 }
             }
         }
-        self.is_on = self.has_replica.contains(&true);
+        self.has_racks = self.has_replica.contains(&true);
+        self.is_on = self.has_racks && locality != Locality::Off;
+        self.ranks_leaders = self.is_on && (0..self.len() as u32).any(|site| self.has_lead(site));
         if !self.is_on {
             self.site_of.clear();
         }
@@ -118,14 +146,23 @@ impl Sites {
         }
         let is_known = |&&rack: &&u32| rack != RackId::UNKNOWN.0;
         replicas.iter().filter(is_known).for_each(|&rack| self.has_replica[rack as usize] = true);
-        let replicas = if locality == Locality::Leader { &replicas[..1] } else { replicas };
+        let (replicas, lead) = match locality {
+            Locality::Nearest if is_known(&&replicas[0]) => {
+                (replicas, self.member_rack[replicas[0] as usize])
+            }
+            Locality::Nearest => (replicas, HOLDERS_LEAD),
+            Locality::Replica => (replicas, NO_LEAD),
+            Locality::Leader => (&replicas[..1], NO_LEAD),
+            Locality::Off => return Self::EVERYWHERE,
+        };
         let racks = replicas.iter().filter(is_known).map(|&rack| self.member_rack[rack as usize]);
         self.scratch.clear();
         self.scratch.extend(racks.filter(|&rack| rack != NONE));
         self.scratch.sort_unstable();
         self.scratch.dedup();
         let reach = if replicas.contains(&RackId::UNKNOWN.0) { Reach::Holders } else { Reach::Racks };
-        self.scratch.insert(0, reach as u32);
+        self.scratch.extend([reach as u32, lead]);
+        self.scratch.rotate_right(2);
         self.sites.intern(&self.scratch)
     }
 }

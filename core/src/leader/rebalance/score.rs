@@ -1,8 +1,9 @@
-//! How good a target is, in the terms of the sticky objective.
+//! How good an assignment is, in the terms of the sticky objective.
 
 use serde::Serialize;
 
 use super::Rebalance;
+use crate::RackId;
 use crate::model::buffers::NONE;
 use crate::model::stats::Figures;
 
@@ -11,6 +12,7 @@ use crate::model::stats::Figures;
 pub struct Score {
     pub balance: f64,
     pub remote: u64,
+    pub off_leader: u64,
     pub moved: u64,
     pub strayed: u64,
     pub spread: u64,
@@ -20,8 +22,10 @@ pub struct Score {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemberSummary<'a> {
     pub rack: Option<&'a str>,
+    pub host: Option<&'a str>,
     pub load: usize,
     pub remote: usize,
+    pub off_leader: usize,
     /// Partitions of the target whose owner the member is.
     pub kept: usize,
     pub gained: usize,
@@ -30,46 +34,95 @@ pub struct MemberSummary<'a> {
 }
 
 impl<'a> Rebalance<'a> {
+    /// The target's score.
     pub fn score(self) -> Score {
-        let (problem, target) = (self.problem, &self.handover.target);
-        let mut score = Score { remote: self.remote_count() as u64, ..Score::default() };
-        for (member, &weight) in (0..).zip(&problem.weights) {
-            score.balance += (self.handover.load(member) as u64).pow(2) as f64 / f64::from(weight);
-        }
-        let mut counts = vec![0_u64; problem.member_count()];
+        self.score_of(&self.handover.target)
+    }
+
+    /// The score of what the members own now. A partition with no owner counts nowhere.
+    pub fn current_score(self) -> Score {
+        self.score_of(&Vec::from_iter(self.problem.claims.owned.iter().map(|claim| claim.winner())))
+    }
+
+    /// `members` has each partition's member, or `NONE`.
+    fn score_of(self, members: &[u32]) -> Score {
+        let problem = self.problem;
+        let (remote, off_leader) = (self.remote_count(members) as u64, self.off_leader_count(members) as u64);
+        let mut score = Score { remote, off_leader, ..Score::default() };
+        let [mut loads, mut counts] = [0; 2].map(|_| vec![0_u64; problem.member_count()]);
         for topic in &problem.order.topics {
-            for (index, &member) in topic.partitions().zip(&target[topic.partitions()]) {
+            let placed = || topic.partitions().map(|index| (index, members[index])).filter(|it| it.1 != NONE);
+            for (index, member) in placed() {
                 score.moved += u64::from(![NONE, member].contains(&problem.claims.owner(index)));
                 score.strayed += u64::from(![NONE, member].contains(&problem.claims.home(index)));
                 score.spread += 2 * counts[member as usize] + 1;
                 counts[member as usize] += 1;
+                loads[member as usize] += 1;
             }
-            target[topic.partitions()].iter().for_each(|&member| counts[member as usize] = 0);
+            placed().for_each(|(_, member)| counts[member as usize] = 0);
+        }
+        for (load, &weight) in loads.iter().zip(&problem.weights) {
+            score.balance += load.pow(2) as f64 / f64::from(weight);
         }
         score
     }
 
     pub fn member_summary(self, member: usize) -> MemberSummary<'a> {
         let (problem, canonical) = (self.problem, self.canonical(member));
-        let indexes = || self.target(member).filter_map(|partition| Some(problem.order.locate(partition)?.1));
+        let places = || self.target(member).filter_map(|it| Some((it, problem.order.locate(it)?.1)));
         let load = self.handover.load(canonical);
-        let kept = indexes().filter(|&index| problem.claims.owner(index) == canonical).count();
+        let kept = places().filter(|&(_, index)| problem.claims.owner(index) == canonical).count();
+        let rack = self.group.members[member].rack;
+        let off_leader = places().filter(|&((topic, number), index)| {
+            let layout = self.group.partitions(topic).unwrap_or_default()[number as usize];
+            problem.sites.has_racks && self.is_off_leader(index, &self.group.layouts[layout], canonical, rack)
+        });
         MemberSummary {
-            rack: self.group.rack_name(self.group.members[member].rack),
+            rack: self.group.rack_name(rack),
+            host: self.group.host_name(member as u32),
             load,
-            remote: indexes().filter(|&index| problem.is_remote(index, canonical)).count(),
+            remote: places().filter(|&(_, index)| problem.is_remote(index, canonical)).count(),
+            off_leader: off_leader.count(),
             kept,
             gained: load - kept,
             given_up: self.revoke(member).len(),
         }
     }
 
-    fn remote_count(self) -> usize {
+    fn remote_count(self, members: &[u32]) -> usize {
         if !self.problem.sites.is_on {
             return 0;
         }
-        let target = self.handover.target.iter().enumerate();
-        target.filter(|&(index, &member)| self.problem.is_remote(index, member)).count()
+        let members = members.iter().enumerate();
+        members.filter(|&(index, &member)| member != NONE && self.problem.is_remote(index, member)).count()
+    }
+
+    /// From the replicas and not from the sites, which know leaders only under `locality=nearest`.
+    #[inline]
+    fn is_off_leader(self, partition: usize, replicas: &[u32], member: u32, rack: RackId) -> bool {
+        match replicas.first().copied().map(RackId) {
+            None => false,
+            Some(RackId::UNKNOWN) => !self.problem.claims.is_holder(partition, member),
+            Some(leader) => leader != rack,
+        }
+    }
+
+    fn off_leader_count(self, members: &[u32]) -> usize {
+        let Self { group, problem, .. } = self;
+        if !problem.sites.has_racks {
+            return 0;
+        }
+        let racks = Vec::from_iter(problem.order.members.iter().map(|&at| group.members[at as usize].rack));
+        let mut count = 0;
+        for topic in &problem.order.topics {
+            for (index, &layout) in topic.partitions().zip(group.partitions(topic.id).unwrap_or_default()) {
+                if let Some(&rack) = racks.get(members[index] as usize) {
+                    count +=
+                        usize::from(self.is_off_leader(index, &group.layouts[layout], members[index], rack));
+                }
+            }
+        }
+        count
     }
 
     pub(crate) fn figures(self) -> Figures {
@@ -81,7 +134,8 @@ impl<'a> Rebalance<'a> {
             partitions: target.len(),
             moved: target.iter().enumerate().filter(has_moved).count(),
             withheld: self.handover.withheld_count,
-            remote: self.remote_count(),
+            remote: self.remote_count(target),
+            off_leader: self.off_leader_count(target),
         }
     }
 }

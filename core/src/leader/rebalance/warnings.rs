@@ -44,9 +44,14 @@ impl Rebalance<'_> {
             foreign.sort_unstable();
             foreign.dedup();
             warn("members are in racks where no broker has a replica", foreign);
-            if problem.sites.is_on && racks().any(|rack| rack != RackId::UNKNOWN) {
-                let rackless = ids_where(&|_, it| it.rack == RackId::UNKNOWN && !it.unreadable);
-                warn("members with no rack count as remote", rackless);
+            if problem.sites.is_on {
+                let what = match problem.sites.some_member_has_a_rack {
+                    true => "members with no rack count as remote",
+                    false => {
+                        "brokers have racks and no member has one (set each client's rack, or locality=off)"
+                    }
+                };
+                warn(what, ids_where(&|_, it| it.rack == RackId::UNKNOWN && !it.unreadable));
             }
         }
         warn("idle members", ids_where(&|member, it| handover.load(member) == 0 && !it.unreadable));

@@ -66,11 +66,13 @@ struct Choice {
     /// What the current bundle saves on each team, and on each member besides.
     team_savings: Tally,
     member_savings: Tally,
+    /// How many of its partitions prefer each member, where that is the network's second cost.
+    preferences: Tally,
     node_of_member: Vec<u32>,
     /// For each node, the dealer's stop.
     stops: Vec<u32>,
 }
-footprint!(Choice: members, team_savings, member_savings, node_of_member, stops);
+footprint!(Choice: members, team_savings, member_savings, preferences, node_of_member, stops);
 
 impl Range {
     pub fn solve(&mut self, problem: &Problem, tools: &mut Tools, target: &mut [u32]) {
@@ -78,6 +80,7 @@ impl Range {
         tools.teams.reset(&problem.sites);
         choice.team_savings.reset(problem.sites.rack_count);
         choice.member_savings.reset(problem.member_count());
+        choice.preferences.reset(problem.member_count());
         choice.node_of_member.resize(problem.member_count(), NONE);
         for audience in 0..problem.audiences.len() as u32 {
             let subscribers = &problem.audiences.members[audience];
@@ -122,10 +125,15 @@ impl Choice {
                 return Some(Preference::Home);
             }
         }
-        partitions().any(|(index, &member)| problem.is_remote(index, member)).then_some(Preference::Plain)
+        let is_far = |(index, &member): (usize, &u32)| {
+            problem.is_remote(index, member)
+                || sites.is_off_leader(sites.of(index), sites.rack_of[member as usize], false)
+        };
+        partitions().any(is_far).then_some(Preference::Plain)
     }
 
-    /// Finds the fewest remote partitions, with each member's count at most one from any other's.
+    /// Finds the fewest remote and then off-leader partitions, with each member's count at most one
+    /// from any other's.
     fn improve(
         &mut self,
         problem: &Problem,
@@ -155,17 +163,25 @@ impl Choice {
         for bundle in 0..bundles {
             self.tally(problem, set, bundle, preference, |rack| teams.in_rack(rack));
             let team_of = |member: u32| teams.in_rack(problem.sites.rack_of[member as usize]);
-            let to_members = self.member_savings.keys.iter().map(|&member| {
+            let only_preferred = self.preferences.keys.iter().filter(|&&it| self.member_savings.get(it) == 0);
+            let to_members = only_preferred.chain(&self.member_savings.keys).map(|&member| {
                 let saving = self.member_savings.get(member) + self.team_savings.get(team_of(member));
-                (self.node_of_member[member as usize], saving)
+                (self.node_of_member[member as usize], saving, self.preferences.get(member))
             });
-            let to_teams =
-                self.team_savings.keys.iter().map(|&team| (first_team + team, self.team_savings.get(team)));
-            let ways = to_members.chain(to_teams).chain([(anyone, 0)]);
+            let to_teams = self
+                .team_savings
+                .keys
+                .iter()
+                .map(|&team| (first_team + team, self.team_savings.get(team), 0));
+            let ways = to_members.chain(to_teams).chain([(anyone, 0, 0)]);
             let node = network.add_node(1, -ways.clone().map(|way| way.1).max().unwrap_or(0));
-            ways.for_each(|(head, saving)| network.add_arc(node, head, 1, -saving, network.excess(node)));
+            for (head, saving, preferred) in ways {
+                network.add_arc(node, head, 1, -saving, network.excess(node));
+                network.add_tie_cost(-preferred);
+            }
             self.team_savings.clear();
             self.member_savings.clear();
+            self.preferences.clear();
         }
         let dealt = network.next_arc();
         if extra > 0 {
@@ -173,6 +189,7 @@ impl Choice {
             (0..first_team).for_each(|member| network.add_arc(member, sink, 1, 0, network.excess(member)));
         }
         network.solve();
+        network.break_ties();
 
         dealer.reset(problem.member_count());
         self.stops.clear();
@@ -195,25 +212,34 @@ impl Choice {
         team_in: impl Fn(u32) -> u32,
     ) {
         let Problem { sites, claims, .. } = problem;
-        // One local partition outweighs every preference together.
+        // One local partition outweighs the whole of the next rank: the leaders, or else the preferences.
         let local = (set.len() * self.members.len() + 1) as i64;
+        let Self { members, team_savings, member_savings, preferences, .. } = self;
+        let mut prefer = |member_savings: &mut Tally, member: u32| {
+            if sites.ranks_leaders { preferences.add(member, 1) } else { member_savings.add(member, 1) }
+        };
         if preference == Preference::Plain {
-            self.member_savings.add(self.members[bundle], 1);
+            prefer(member_savings, members[bundle]);
         }
         for index in set.iter().map(|&(_, start)| start as usize + bundle) {
             let site = sites.of(index);
-            sites.racks(site).iter().for_each(|&rack| self.team_savings.add(team_in(rack), local));
+            let is_at_leader =
+                |rack, is_holder| sites.has_lead(site) && !sites.is_off_leader(site, rack, is_holder);
+            for &rack in sites.racks(site) {
+                team_savings.add(team_in(rack), local + i64::from(is_at_leader(rack, false)));
+            }
             if preference == Preference::Plain {
                 continue;
             }
             let (owner, home) = (claims.owner(index), claims.home(index));
-            self.member_savings.add(if preference == Preference::Owner { owner } else { home }, 1);
+            prefer(member_savings, if preference == Preference::Owner { owner } else { home });
             for holder in [owner, if home == owner { NONE } else { home }] {
-                if holder != NONE
-                    && sites.reach(site) == Reach::Holders
-                    && sites.is_remote(site, holder, || false)
-                {
-                    self.member_savings.add(holder, local);
+                let Some(&rack) = sites.rack_of.get(holder as usize) else { continue };
+                if sites.reach(site) == Reach::Holders && sites.is_remote(site, holder, || false) {
+                    member_savings.add(holder, local);
+                }
+                if is_at_leader(rack, true) && !is_at_leader(rack, false) {
+                    member_savings.add(holder, 1);
                 }
             }
         }

@@ -57,8 +57,11 @@ impl Teams {
         self.team_of_rack[rack as usize]
     }
 
+    /// The teams that are local to a site, each with whether it is off the leader.
     #[inline]
-    pub fn at_site(&self, sites: &Sites, site: u32) -> impl Iterator<Item = u32> {
-        sites.racks(site).iter().map(|&rack| self.in_rack(rack)).filter(|&team| team != NONE)
+    pub fn at_site(&self, sites: &Sites, site: u32) -> impl Iterator<Item = (u32, bool)> {
+        let teams =
+            sites.racks(site).iter().map(move |&it| (self.in_rack(it), sites.is_off_leader(site, it, false)));
+        teams.filter(|&(team, _)| team != NONE)
     }
 }

@@ -11,8 +11,8 @@ pub(crate) use output::write_group;
 
 use crate::{Assignor, DEFAULT_WEIGHT, Error, Options, Result};
 
-/// Assigns a group file's text, and gives `target`, `assignment`, `revoke`, `score` and `warnings`
-/// as JSON.
+/// Assigns a group file's text, and gives `target`, `assignment`, `revoke`, `score`, `current` and
+/// `warnings` as JSON.
 pub fn assign_json(text: &str, options: &Options) -> Result<String> {
     let file = GroupFile::parse(text)?;
     file.check(options)?;

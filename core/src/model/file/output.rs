@@ -16,6 +16,7 @@ struct Outcome<'a> {
     assignment: Shares<'a>,
     revoke: Shares<'a>,
     score: Score,
+    current: Score,
     warnings: Vec<String>,
 }
 
@@ -47,6 +48,7 @@ pub(super) fn write_result(rebalance: Rebalance) -> String {
         assignment: shares(rebalance, |member| rebalance.assignment(member)),
         revoke: shares(rebalance, |member| rebalance.revoke(member)),
         score: rebalance.score(),
+        current: rebalance.current_score(),
         warnings: rebalance.warnings(),
     })
 }

@@ -7,7 +7,7 @@
 
 use std::ops::Range;
 
-use super::Load;
+use super::loads::{Load, Loads};
 use crate::leader::flow::{Costs, Network, UNBOUNDED};
 use crate::leader::problem::Problem;
 use crate::model::buffers::{Rows, footprint, refill};
@@ -18,7 +18,7 @@ const LEVEL_BITS: u32 = 27;
 /// Cohorts and audiences are *parties*: the cohorts by their own numbers, then the audiences.
 #[derive(Default)]
 pub(super) struct Balance {
-    pub loads: Vec<Load>,
+    pub loads: Loads,
     /// For each audience, the subscribers in its basin: no others may have its partitions.
     takers: Rows<u32>,
     /// Set when everything is in one basin, and then `takers` is not filled.
@@ -27,14 +27,17 @@ pub(super) struct Balance {
     parties: Vec<u32>,
     /// For each party, a place in its run: the first, until the run falls into basins.
     basin_of: Vec<u32>,
+    /// For each party, its price in the hosts' rank. A basin is one place and one price.
+    price_of: Vec<i64>,
     node_of: Vec<u32>,
     labels: Vec<u32>,
     unsolved: Vec<Range<usize>>,
     cohort_members: Rows<u32>,
-    audience_sizes: Vec<i32>,
+    pub audience_sizes: Vec<i32>,
     weights: Vec<u64>,
 }
-footprint!(Balance: loads, takers, parties, basin_of, node_of, labels, unsolved, cohort_members, audience_sizes, weights);
+footprint!(Balance: loads, takers, parties, basin_of, price_of, node_of, labels, unsolved, cohort_members,
+    audience_sizes, weights);
 
 /// How many partitions cost at most `level`.
 #[inline]
@@ -68,14 +71,34 @@ impl Balance {
     pub fn may_take(&self, problem: &Problem, audience: u32, member: u32) -> bool {
         let audiences = &problem.audiences;
         self.is_one_basin
-            || self.basin_of[audiences.cohort_of[member as usize] as usize]
-                == self.basin_of[audiences.cohort_count() + audience as usize]
+            || self.share_a_basin(
+                audiences.cohort_of[member as usize],
+                audiences.cohort_count() as u32 + audience,
+            )
+    }
+
+    pub fn is_one_basin(&self) -> bool {
+        self.is_one_basin
+    }
+
+    #[inline]
+    pub fn share_a_basin(&self, party: u32, other: u32) -> bool {
+        let basin = |party: u32| (self.basin_of[party as usize], self.price_of[party as usize]);
+        basin(party) == basin(other)
+    }
+
+    /// Parts the parties that a later rank gave different prices: no partition may pass between them.
+    pub fn divide_basins(&mut self, problem: &Problem, price: impl Fn(u32) -> i64) {
+        if (0..self.price_of.len() as u32).any(|party| price(party) != price(0)) {
+            (0..).zip(&mut self.price_of).for_each(|(party, slot)| *slot = price(party));
+            self.list_takers(problem);
+        }
     }
 
     pub fn solve(&mut self, problem: &Problem, network: &mut Network) {
         let audiences = &problem.audiences;
         let parties = audiences.cohort_count() + audiences.len();
-        refill(&mut self.loads, problem.member_count(), Load::default());
+        refill(&mut self.loads.members, problem.member_count(), Load::default());
         self.cohort_members
             .group_by_row(audiences.cohort_count(), || audiences.cohort_of.iter().copied().zip(0..));
         refill(&mut self.audience_sizes, audiences.len(), 0);
@@ -85,6 +108,7 @@ impl Balance {
         self.parties.clear();
         self.parties.extend(0..parties as u32);
         refill(&mut self.basin_of, parties, 0);
+        refill(&mut self.price_of, parties, 0);
         refill(&mut self.node_of, parties, 0);
         self.unsolved.clear();
         self.unsolved.push(0..parties);
@@ -93,8 +117,12 @@ impl Balance {
                 self.split(run, network);
             }
         }
+        self.list_takers(problem);
+    }
 
-        self.is_one_basin = self.basin_of.iter().all(|&basin| basin == self.basin_of[0]);
+    fn list_takers(&mut self, problem: &Problem) {
+        let audiences = &problem.audiences;
+        self.is_one_basin = (0..self.basin_of.len() as u32).all(|party| self.share_a_basin(party, 0));
         let mut takers = std::mem::take(&mut self.takers);
         takers.clear();
         for audience in (0..audiences.len() as u32).filter(|_| !self.is_one_basin) {
@@ -118,7 +146,7 @@ impl Balance {
         let members =
             || cohorts.iter().flat_map(|&cohort| &self.cohort_members[cohort]).map(|&it| it as usize);
         if audiences.is_empty() {
-            members().for_each(|member| self.loads[member] = Load::default());
+            members().for_each(|member| self.loads.members[member] = Load::default());
             return false;
         }
         self.weights.clear();
@@ -126,14 +154,15 @@ impl Balance {
         let total: i32 = audiences.iter().map(|&party| size_of(party)).sum();
         let (low, high) = levels(&self.weights, total as u64);
         for (member, &weight) in members().zip(&self.weights) {
-            self.loads[member] = Load { min: load_at(low, weight) as i32, max: load_at(high, weight) as i32 };
+            self.loads.members[member] =
+                Load { min: load_at(low, weight) as i32, max: load_at(high, weight) as i32 };
         }
         if cohorts.len() == 1 {
             return false;
         }
 
         let sum = |cohort: u32, of: fn(Load) -> i32| -> i32 {
-            self.cohort_members[cohort].iter().map(|&member| of(self.loads[member as usize])).sum()
+            self.cohort_members[cohort].iter().map(|&member| of(self.loads.members[member as usize])).sum()
         };
         network.reset(Costs::Flat);
         for &party in parties {

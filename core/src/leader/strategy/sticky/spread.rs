@@ -1,7 +1,7 @@
-//! Spread with nothing but balance above it: exactly, for `spread=strict`, and as a lower bound.
+//! Spread with nothing but balance and hosts above it: exactly, for `spread=strict`, and as a lower bound.
 
+use super::Balance;
 use super::lanes::{Lane, Lanes};
-use super::{Balance, add_members, add_sink};
 use crate::leader::flow::{Costs, Network, UNBOUNDED};
 use crate::leader::problem::Problem;
 use crate::model::buffers::{footprint, refill};
@@ -46,7 +46,7 @@ impl Evenness {
         network: &mut Network,
     ) -> u32 {
         network.reset(Costs::Rising);
-        add_members(network, &balance.loads);
+        balance.loads.add_members(network);
         let first_lane = network.node_count() as u32;
         for lane in &lanes.lanes {
             let takers = balance.takers(problem, lane.audience);
@@ -55,7 +55,7 @@ impl Evenness {
                 .iter()
                 .for_each(|&member| network.add_arc(node, member, UNBOUNDED, lane.spreads.into(), 0));
         }
-        let sink = add_sink(network, &balance.loads, problem.order.partitions);
+        let sink = balance.loads.add_sink(problem, network);
         network.solve();
         self.lane_prices.clear();
         self.lane_prices.extend((first_lane..sink).map(|node| network.price(node)));

@@ -153,7 +153,7 @@ impl<'a> LaneBuilder<'a> {
         };
         let mut needs_anyone = false;
         for pool in pools.iter().filter(|pool| pool.is_used) {
-            self.tariff.teams_from_pool(pool.site, pool.price).for_each(&mut want);
+            self.tariff.teams_from_pool(pool.site, pool.price).for_each(|(team, _)| want(team));
             needs_anyone |= self.tariff.anyone_from_pool(pool.site, pool.price).is_some();
         }
         if needs_anyone {
@@ -199,14 +199,10 @@ impl<'a> LaneBuilder<'a> {
     fn add_pools(&mut self, anyone: u32) {
         for place in 0..self.scratch.pools.len() {
             let Pool { site, price, is_used: true, .. } = self.scratch.pools[place] else { continue };
-            // A pool with no local team starts at the price of going remote.
-            let start = match self.tariff.anyone_from_pool(site, price) {
-                Some(cost) if self.tariff.teams_from_pool(site, price).next().is_none() => cost,
-                _ => 0,
-            };
+            let start = self.tariff.starting_price(price);
             self.scratch.pools[place].node = self.add_junction(0, self.price + start, |this, node| {
-                for team in this.tariff.teams_from_pool(site, price) {
-                    this.network.add_arc(node, this.scratch.team_nodes[team as usize], UNBOUNDED, 0, 0);
+                for (team, cost) in this.tariff.teams_from_pool(site, price) {
+                    this.network.add_arc(node, this.scratch.team_nodes[team as usize], UNBOUNDED, cost, 0);
                 }
                 if let Some(cost) = this.tariff.anyone_from_pool(site, price) {
                     this.network.add_arc(node, anyone, UNBOUNDED, cost, 0);
@@ -231,6 +227,7 @@ impl<'a> LaneBuilder<'a> {
             [(member, cost), (NONE, _)] => {
                 self.network.add_supply(pool, cell.count);
                 self.add_way_in(pool, member, is_shared(self, member), cell.count, cost, cell.count);
+                self.network.add_tie_cost(self.tariff.tie_cost(cell, member));
                 Entry::Keep(self.network.next_arc() - 1)
             }
             [first, second] => {
@@ -246,6 +243,7 @@ impl<'a> LaneBuilder<'a> {
                             cost,
                             this.network.excess(node),
                         );
+                        this.network.add_tie_cost(this.tariff.tie_cost(cell, member));
                     }
                     if to_pool {
                         this.network.add_arc(node, pool, UNBOUNDED, 0, 0);

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! cell ──────────────── to its owner or home ───────────────┐
-//!   └─> pool (lane, site) ─> team (lane, rack) ─> pair (lane, member) ─> member ─> sink
+//!   └─> pool (lane, site) ─> team (lane, rack) ─> pair (lane, member) ─> member ─> host, sink
 //!         └─> anyone (lane) ──┘
 //! ```
 //!
@@ -16,7 +16,7 @@ mod ways;
 use std::ops::Range;
 
 use super::lanes::Lanes;
-use super::{Balance, Tools, add_members, add_sink};
+use super::{Balance, Tools};
 use crate::leader::flow::Costs;
 use crate::leader::problem::Problem;
 use crate::model::buffers::{NONE, footprint, refill};
@@ -25,7 +25,7 @@ use ways::Tariff;
 
 #[derive(Clone, Copy)]
 pub(super) enum Goal<'a> {
-    /// The fewest remote, then moved, then strayed partitions.
+    /// The fewest remote, then off-leader, then moved, then strayed partitions.
     Place,
     /// The same, among the counts that these prices of the best spread allow.
     PlaceEvenly { lane_prices: &'a [i64], member_prices: &'a [i64] },
@@ -82,7 +82,7 @@ impl Routes {
         let Self { map, scratch, .. } = self;
         let prices = goal.placement_prices();
         network.reset(if prices.is_some() { Costs::Rising } else { Costs::Flat });
-        add_members(network, &balance.loads);
+        balance.loads.add_members(network);
         map.entries.clear();
         map.junctions.clear();
         map.pairs.clear();
@@ -100,7 +100,7 @@ impl Routes {
             let builder = LaneBuilder::new(lane, number, takers.len(), goal, tariff, network, map, scratch);
             builder.build(&lanes.cells[lane.cells.clone()]);
         }
-        add_sink(network, &balance.loads, problem.order.partitions)
+        balance.loads.add_sink(problem, network)
     }
 
     /// Fills the target from the solved network.

@@ -6,7 +6,7 @@ use crate::leader::strategy::sticky::lanes::Cell;
 use crate::leader::strategy::teams::Teams;
 use crate::model::buffers::NONE;
 
-/// Where a cell may go. Costs are relative to going to a local member that has no claim.
+/// Where a cell may go. Costs are relative to going to a nearest member that has no claim.
 #[derive(Clone, Copy)]
 pub(super) struct Ways {
     /// Members with a claim and what each costs; `NONE` fills from the end.
@@ -22,51 +22,96 @@ pub(super) struct Tariff<'a> {
     pub teams: &'a Teams,
     prices: Option<&'a [i64]>,
     remote: i64,
+    off_leader: i64,
     moved: i64,
+    /// Whether moved and strayed are left to the network's second cost.
+    has_two_passes: bool,
 }
 
 const STRAYED: i64 = 1;
+/// A price can be a whole cycle of the top rank's costs, and this to the fourth fits an `i64`.
+const LONGEST_CYCLE_FOR_FOUR_RANKS: usize = 30_000;
+
+impl Goal<'_> {
+    /// A cycle of moves takes one partition from a member, unless it must also keep each topic's counts.
+    fn longest_cycle(self, problem: &Problem) -> usize {
+        match self {
+            Self::PlaceEvenly { .. } => problem.order.partitions,
+            _ if problem.sites.ranks_leaders => problem.member_count().min(problem.order.partitions),
+            _ => problem.member_count(),
+        }
+    }
+
+    /// Whether the ranks are too many for one weighted cost, so that ties must be broken afterwards.
+    pub fn needs_two_passes(self, problem: &Problem) -> bool {
+        let is_strict = matches!(self, Self::PlaceEvenly { .. });
+        problem.sites.ranks_leaders
+            && (is_strict || self.longest_cycle(problem) > LONGEST_CYCLE_FOR_FOUR_RANKS)
+    }
+}
 
 impl<'a> Tariff<'a> {
     pub fn new(problem: &'a Problem, teams: &'a Teams, goal: Goal<'a>) -> Self {
         // No cycle of moves can gain as much in the lower ranks as one unit of a higher is worth.
-        // A cycle takes one partition from a member, unless it must also keep each topic's counts.
-        let longest_cycle = match goal {
-            Goal::PlaceEvenly { .. } => problem.order.partitions,
-            Goal::Place | Goal::Spread { .. } => problem.member_count(),
-        };
-        let (factor, prices) = (longest_cycle as i64 + 2, goal.placement_prices());
-        Self { sites: &problem.sites, teams, prices, remote: factor * factor, moved: factor }
+        let factor = goal.longest_cycle(problem) as i64 + 2;
+        let has_two_passes = goal.needs_two_passes(problem);
+        let off_leader = if has_two_passes { 1 } else { factor * factor };
+        let remote = if problem.sites.ranks_leaders { off_leader * factor } else { off_leader };
+        let (sites, prices) = (&problem.sites, goal.placement_prices());
+        Self { sites, teams, prices, remote, off_leader, moved: factor, has_two_passes }
     }
 
     fn cost_to_anyone(&self, site: u32) -> i64 {
-        if self.sites.reach(site) == Reach::Everyone { 0 } else { self.remote }
+        i64::from(self.sites.reach(site) != Reach::Everyone) * self.remote
+            + i64::from(self.sites.has_lead(site)) * self.off_leader
+    }
+
+    fn local_teams(&self, site: u32) -> impl Iterator<Item = (u32, i64)> {
+        self.teams.at_site(self.sites, site).map(|(team, is_off)| (team, i64::from(is_off) * self.off_leader))
     }
 
     /// The least cost, with the member's price, of reaching anyone from the site's pool.
     pub fn pool_price(&self, site: u32) -> i64 {
-        let local = self.teams.at_site(self.sites, site).map(|team| self.teams.prices[team as usize]);
+        let local = self.local_teams(site).map(|(team, cost)| cost + self.teams.prices[team as usize]);
         local.fold(self.cost_to_anyone(site) + self.teams.lowest_price, i64::min)
     }
 
-    pub fn teams_from_pool(&self, site: u32, pool_price: i64) -> impl Iterator<Item = u32> {
-        self.teams
-            .at_site(self.sites, site)
-            .filter(move |&team| self.teams.prices[team as usize] == pool_price)
+    /// The teams that are open to the site's pool, with their costs.
+    pub fn teams_from_pool(&self, site: u32, pool_price: i64) -> impl Iterator<Item = (u32, i64)> {
+        self.local_teams(site).filter_map(move |(team, cost)| match self.prices {
+            None => Some((team, cost)),
+            Some(_) => (cost + self.teams.prices[team as usize] == pool_price).then_some((team, 0)),
+        })
     }
 
     /// The cost from the site's pool to anyone, if that way is open.
     pub fn anyone_from_pool(&self, site: u32, pool_price: i64) -> Option<i64> {
         let cost = self.cost_to_anyone(site);
         match self.prices {
-            None => (self.teams.at_site(self.sites, site).count() < self.teams.len()).then_some(cost),
+            None => (self.local_teams(site).count() < self.teams.len()).then_some(cost),
             Some(_) => (cost + self.teams.lowest_price == pool_price).then_some(0),
         }
+    }
+
+    /// The price of a pool's node before the network is solved: that of its cheapest way on.
+    pub fn starting_price(&self, pool_price: i64) -> i64 {
+        if self.prices.is_none() { pool_price } else { 0 }
     }
 
     pub fn teams_from_anyone(&self) -> impl Iterator<Item = u32> {
         (0..self.teams.len() as u32)
             .filter(|&team| self.teams.prices[team as usize] == self.teams.lowest_price)
+    }
+
+    #[inline]
+    fn saved(&self, cell: &Cell, member: u32) -> i64 {
+        i64::from(member == cell.owner) * self.moved + i64::from(member == cell.home) * STRAYED
+    }
+
+    /// The second cost of the way from a cell to one of its holders.
+    #[inline]
+    pub fn tie_cost(&self, cell: &Cell, member: u32) -> i64 {
+        if self.has_two_passes { -self.saved(cell, member) } else { 0 }
     }
 
     #[inline]
@@ -76,9 +121,9 @@ impl<'a> Tariff<'a> {
                 return (NONE, 0);
             }
             let remote = i64::from(self.sites.is_remote(cell.site, member, || true)) * self.remote;
-            let saved =
-                i64::from(member == cell.owner) * self.moved + i64::from(member == cell.home) * STRAYED;
-            (member, remote - saved)
+            let is_off = self.sites.is_off_leader(cell.site, self.sites.rack_of[member as usize], true);
+            let saved = if self.has_two_passes { 0 } else { self.saved(cell, member) };
+            (member, remote + i64::from(is_off) * self.off_leader - saved)
         };
         let mut holders = [way(cell.owner), way(if cell.home == cell.owner { NONE } else { cell.home })];
         let mut to_pool = true;

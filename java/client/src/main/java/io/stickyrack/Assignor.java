@@ -46,7 +46,10 @@ public final class Assignor implements AutoCloseable {
   private final NativeAssignor core;
   private final FlatGroup group = new FlatGroup();
 
-  /** Takes any of {@code strategy}, {@code locality}, {@code spread} and {@code weight}. */
+  /**
+   * Takes any of {@code strategy}, {@code locality}, {@code spread}, {@code weight} and {@code
+   * host}, which defaults to this machine's host name.
+   */
   public Assignor(Map<String, String> options) {
     core = NativeAssignor.forConsumer(options);
   }

@@ -18,7 +18,7 @@ import org.apache.kafka.coordinator.group.api.assignor.SubscribedTopicDescriber;
  * <p>Any number of threads may call it at once, and it remembers nothing about a group.
  */
 public final class StickyrackAssignor implements ConsumerGroupPartitionAssignor, Configurable {
-  private volatile WorkerPool workers = new WorkerPool(Map.of());
+  private volatile WorkerPool workers = new WorkerPool(BrokerSettings.DEFAULTS);
 
   /** Creates an assignor with the default options. */
   public StickyrackAssignor() {}

@@ -28,7 +28,9 @@ final class Worker implements AutoCloseable {
     converter.write(group, topics, usesRacks);
     GroupAssignment target = converter.read(core.assign(flat, NativeAssignor.Output.TARGET));
     if (LOG.isDebugEnabled()) {
-      LOG.debug("{}", core.report(System.nanoTime() - start).line);
+      // The core takes each first rack for the leader's, which here it is not.
+      String line = core.report(System.nanoTime() - start).line;
+      LOG.debug("{}", line.replaceFirst(" off_leader=\\S+", ""));
     }
     return target;
   }

@@ -16,6 +16,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -119,6 +120,7 @@ class StickyrackAssignorTest {
     "stickyrack.locality, near, near",
     "stickyrack.spread, wide, wide",
     "stickyrack.weight, 200, no way for a member to send its weight",
+    "stickyrack.host, pod-1, no member's host",
     "stickyrack.strategy, range, stickyrack.locality and stickyrack.spread",
     "stickyrack.group.file, group.json, stickyrack.locality and stickyrack.spread",
     "stickyrack.tmpdir, /var/tmp, KAFKA_OPTS"
@@ -230,6 +232,38 @@ class StickyrackAssignorTest {
     }
     assertEquals(1, lines.size());
     assertTrue(lines.get(0).contains("nowhere"), lines.get(0));
+    assertFalse(lines.get(0).contains("off_leader"), lines.get(0));
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "process.roles, 'broker,controller', true",
+    "replica.selector.class, '', true",
+    "replica.selector.class, org.apache.kafka.common.replica.RackAwareReplicaSelector, false",
+    "stickyrack.locality, off, false",
+    "process.roles, controller, false"
+  })
+  void aBrokerWithoutAReplicaSelectorIsWarnedOf(String key, String value, boolean warns) {
+    Logger logger = Logger.getLogger(StickyrackAssignor.class.getName());
+    List<Level> levels = new ArrayList<>();
+    logger.setFilter(record -> !levels.add(record.getLevel()));
+    try {
+      assignor.configure(Map.of(key, value));
+    } finally {
+      logger.setFilter(null);
+    }
+    assertEquals(warns ? List.of(Level.WARNING) : List.of(), levels);
+  }
+
+  @Test
+  void noRackIsTakenForTheLeadersUnderTheDefaultOrUnderNearest() {
+    Set<String> racks = new LinkedHashSet<>(List.of("x", "y"));
+    TestGroup group =
+        new TestGroup().topic("t", List.of(racks)).member("a", "x", "t").member("b", "y", "t");
+    group.members.get("b").partitions().put(id("t"), Set.of(0));
+    assertEquals(Map.of(), group.assign(assignor).get("a"));
+    assignor.configure(Map.of("stickyrack.locality", "nearest"));
+    assertEquals(Map.of(), group.assign(assignor).get("a"));
   }
 
   @Test

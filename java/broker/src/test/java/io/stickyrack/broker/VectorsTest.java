@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import com.google.gson.Gson;
 import com.google.gson.JsonElement;
+import io.stickyrack.Stickyrack;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -32,7 +33,7 @@ class VectorsTest {
 
   private static final Gson JSON = new Gson();
 
-  /** A broker shows no leaders, weights, homes or unknown racks, and has no rival claims. */
+  /** A broker shows no leaders, weights, hosts, homes or unknown racks, and has no rivals. */
   private static boolean isExpressible(String options, String file, Group group) {
     Set<String> claimed = new HashSet<>();
     for (Member member : group.members()) {
@@ -44,7 +45,7 @@ class VectorsTest {
     }
     return options.contains("sticky")
         && !options.contains("leader")
-        && !file.matches(".*(\"weight\":\\d|\"previous\":\\{\"|[\\[,]null).*");
+        && !file.matches(".*(\"weight\":\\d|\"host\":|\"previous\":\\{\"|[\\[,]null).*");
   }
 
   private static Map<String, Set<Integer>> owned(Member member) {
@@ -110,7 +111,7 @@ class VectorsTest {
   }
 
   @Test
-  void scoresEqualTheRecordedOnes() throws IOException {
+  void scoresEqualTheClientSidesWithoutLeaders() throws IOException {
     List<String> compared = new ArrayList<>();
     Path vectors = Path.of(System.getProperty("checkout"), "tests", "vectors", "assign.tsv");
     for (String line : Files.readAllLines(vectors)) {
@@ -119,12 +120,14 @@ class VectorsTest {
       if (!isExpressible(fields[1], fields[2], file)) {
         continue;
       }
+      Map<String, String> options = new HashMap<>(Map.of("locality", "replica"));
       Map<String, String> settings = new HashMap<>();
       for (String option : fields[1].split(",")) {
+        options.put(option.split("=")[0], option.split("=")[1]);
         settings.put("stickyrack." + option.split("=")[0], option.split("=")[1]);
       }
       settings.remove("stickyrack.strategy");
-      Score expected = JSON.fromJson(fields[3], Result.class).score();
+      Score expected = JSON.fromJson(Stickyrack.assign(fields[2], options), Result.class).score();
       Score actual = score(convert(file), settings);
       assertEquals(expected.balance(), actual.balance(), 1e-6, fields[0]);
       assertEquals(

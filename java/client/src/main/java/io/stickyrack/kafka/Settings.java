@@ -44,6 +44,7 @@ final class Settings {
         case "stickyrack.locality":
         case "stickyrack.spread":
         case "stickyrack.weight":
+        case "stickyrack.host":
           options.put(key.substring(PREFIX.length()), value);
           break;
         case GROUP_FILE:
@@ -56,8 +57,8 @@ final class Settings {
           throw invalid(
               "unknown setting "
                   + oneLine(key)
-                  + "; the settings are stickyrack.locality, stickyrack.spread, stickyrack.weight"
-                  + " and "
+                  + "; the settings are stickyrack.locality, stickyrack.spread, stickyrack.weight,"
+                  + " stickyrack.host and "
                   + GROUP_FILE);
       }
     }

@@ -71,6 +71,17 @@ final class SettingsTest {
   }
 
   @Test
+  void membersOnOneMachineShareAHostUnlessTheyNameAnother() {
+    Seat first = new Seat("a", CooperativeStickyAssignor.class);
+    Seat second = new Seat("b", CooperativeStickyAssignor.class);
+    var cluster = Groups.cluster(Map.of("t", Groups.withoutRacks(2)));
+    Seat.settle(cluster, first, second);
+    Seat other = new Seat("c", CooperativeStickyAssignor.class, Map.of("stickyrack.host", "pod-2"));
+    Seat.settle(cluster, first, second, other);
+    assertEquals(1, other.held.size());
+  }
+
+  @Test
   void theLeadersLocalityDecides() {
     var topic = List.of(List.of("y", "x"), List.of("x", "y"));
     Seat leader =
