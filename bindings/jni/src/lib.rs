@@ -5,6 +5,7 @@ mod boundary;
 mod coordinator;
 mod flat;
 mod handle;
+mod member;
 
 use jni::EnvUnowned;
 use jni::objects::{JClass, JString};

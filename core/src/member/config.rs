@@ -5,6 +5,11 @@ use crate::{Error, Result};
 /// The heartbeat interval of a member whose user chose none: as often as one idle fetch.
 pub const DEFAULT_HEARTBEAT_MS: u32 = 500;
 
+/// [`DEFAULT_HEARTBEAT_MS`], or less if a session would not last for three heartbeats.
+pub fn default_heartbeat_ms(session_ms: u32) -> u32 {
+    DEFAULT_HEARTBEAT_MS.min(session_ms / 3)
+}
+
 /// When finished records are committed without the application naming their offsets.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AutoCommit {
@@ -102,7 +107,7 @@ impl Config {
     }
 
     pub(super) fn heartbeat(&self) -> u64 {
-        self.heartbeat_ms.unwrap_or(DEFAULT_HEARTBEAT_MS.min(self.session_ms / 3)).max(1).into()
+        self.heartbeat_ms.unwrap_or(default_heartbeat_ms(self.session_ms)).max(1).into()
     }
 
     /// A dead connection must be replaced well within the session. A broker that is only slow gets

@@ -25,7 +25,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use command::{Change, Command, Failure, Identity, Lane, Level, Request};
-pub use config::{AutoCommit, Config, DEFAULT_HEARTBEAT_MS, Profile};
+pub use config::{AutoCommit, Config, DEFAULT_HEARTBEAT_MS, Profile, default_heartbeat_ms};
 pub use event::{Body, Description, Event, Joined, Metadata, Peer, Position, Ticket, TopicMetadata};
 
 pub use session::burst_gap_ms;
