@@ -100,7 +100,11 @@ impl Member {
             }
         } else if is_handing_over {
             let grace = HANDOVER_GRACE_MS.min(life.config.rebalance() / 3);
-            if life.round.is_transactional || !self.is_due(wish.since + grace) {
+            if life.round.is_transactional {
+                self.has_cleared_hands();
+                return false;
+            }
+            if !self.is_due(wish.since + grace) {
                 return false;
             }
         }
@@ -163,7 +167,7 @@ impl Member {
         self.send(Kind::Join, request);
     }
 
-    pub(super) fn joined(&mut self, code: i16, joined: Joined, sent_at: u64) {
+    pub(super) fn joined(&mut self, code: i16, joined: Joined) {
         self.keep_join_lane();
         match ErrorCode::of(code) {
             ErrorCode::None => {}
@@ -192,10 +196,11 @@ impl Member {
         life.calls.drop(Kind::Heartbeat);
         life.session.identity =
             Identity { member_id: (&*joined.member_id).into(), generation: joined.generation };
-        life.session.prove(sent_at);
+
         life.round.leader.clone_from(&joined.leader);
         life.round.protocol.clone_from(&joined.protocol);
         self.plan_beat();
+        self.life.session.beat_soon_if_unsure(self.now, &self.life.config);
         self.watch_topics_of(&joined.members);
         let assigns = joined.leader == joined.member_id && !joined.skip_assignment;
         if assigns {
@@ -247,12 +252,11 @@ impl Member {
         self.assignor.on_assignment(generation, partitions.iter().copied(), user_data, self.now);
         let life = &mut self.life;
         life.calls.succeed(Kind::Sync);
-        // Some brokers refuse a heartbeat that meets the end of a rebalance as if another had begun.
-        life.calls.drop(Kind::Heartbeat);
         life.session.prove_calm(sent_at);
         life.session.synced_at = Some(self.now);
         life.round.still_until = if life.config.is_java() { 0 } else { self.now + STILL_MS };
         self.plan_beat();
+        self.life.session.beat_soon_if_unsure(self.now, &self.life.config);
 
         partitions.sort_unstable();
         partitions.dedup();

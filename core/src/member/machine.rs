@@ -95,8 +95,8 @@ impl Member {
         let sent_at = self.life.calls.close(kind);
         match (kind, body) {
             (Kind::Leave, _) if !is_misdirected(code) => self.life.phase = Phase::Leaving { until: 0 },
-            (Kind::Join, Body::Join(joined)) => self.joined(code, joined, sent_at),
-            (Kind::Join, _) => self.joined(code, Joined::default(), sent_at),
+            (Kind::Join, Body::Join(joined)) => self.joined(code, joined),
+            (Kind::Join, _) => self.joined(code, Joined::default()),
             (Kind::Sync, Body::Sync(assignment)) if code == 0 => self.synced(assignment, sent_at),
             (Kind::Sync, _) => self.sync_refused(code),
             (Kind::Heartbeat, _) => self.beaten(code, sent_at),

@@ -13,9 +13,10 @@ pub fn burst_gap_ms(since_sync_ms: u64) -> u64 {
 
 pub(super) struct Session {
     pub identity: Identity,
-    /// When it sent the latest request whose reply proved it a member.
+    /// When it sent the latest heartbeat that was accepted. JoinGroup and SyncGroup do not count: the
+    /// coordinator may answer them from what it has stored, and leave the session's timer running.
     alive_at: Option<u64>,
-    /// The same, for a reply that also proved that no rebalance was waiting for it.
+    /// When it sent the latest request whose reply proved that no rebalance was waiting for it.
     calm_at: Option<u64>,
     /// Unset from the next JoinGroup on.
     pub synced_at: Option<u64>,
@@ -45,13 +46,15 @@ impl Session {
         self.calm_at.map_or(0, |time| time + config.rebalance())
     }
 
-    pub fn prove(&mut self, sent_at: u64) {
-        self.alive_at = self.alive_at.max(Some(sent_at));
+    pub fn prove_calm(&mut self, sent_at: u64) {
+        self.calm_at = self.calm_at.max(Some(sent_at));
     }
 
-    pub fn prove_calm(&mut self, sent_at: u64) {
-        self.prove(sent_at);
-        self.calm_at = self.calm_at.max(Some(sent_at));
+    /// So that a new partition does not wait for the burst.
+    pub fn beat_soon_if_unsure(&mut self, now: u64, config: &Config) {
+        if self.alive_at.is_none_or(|time| time + config.session() / 2 < now) {
+            self.beat_by(now);
+        }
     }
 
     pub fn lose(&mut self) {
@@ -92,8 +95,13 @@ impl Member {
         let error = ErrorCode::of(code);
         let is_joining = matches!(self.life.phase, Phase::Joining);
         match error {
-            ErrorCode::None if self.life.session.synced_at.is_some() => self.life.session.prove_calm(sent_at),
-            ErrorCode::None | ErrorCode::RebalanceInProgress => self.life.session.prove(sent_at),
+            ErrorCode::None | ErrorCode::RebalanceInProgress => {
+                let session = &mut self.life.session;
+                session.alive_at = session.alive_at.max(Some(sent_at));
+                if error == ErrorCode::None && session.synced_at.is_some() {
+                    session.prove_calm(sent_at);
+                }
+            }
             // It crossed the reply to this member's own join, which will tell.
             ErrorCode::IllegalGeneration if is_joining => {}
             ErrorCode::IllegalGeneration => return self.lose_membership("it missed a generation"),
@@ -104,7 +112,8 @@ impl Member {
         if error != ErrorCode::RebalanceInProgress {
             // The coordinator is not holding a join of ours, so one that stays unanswered was lost.
             self.life.calls.hasten(Kind::Join, self.now + self.life.config.patience(0));
-        } else if !self.is_joining() {
+        } else if !self.is_joining() && self.life.session.synced_at.is_none_or(|time| time <= sent_at) {
+            // An earlier one may have met the end of the last rebalance, which some brokers answer the same way.
             self.life.round.still_until = 0;
             self.wish_to_join("the group is rebalancing");
         }

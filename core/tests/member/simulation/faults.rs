@@ -94,7 +94,7 @@ impl World {
                 let topics = if self.random.u8(..4) == 0 { &[] } else { self.some_topics(index) };
                 self.feed(index, Input::Subscribe(topics));
             }
-            Fault::SlowRecord(_) => process.next_record_ms = Some(u64::from(process.config.stall_ms) - 400),
+            Fault::SlowRecord(_) => process.next_record_ms = Some(u64::from(process.config.stall_ms) / 2),
             Fault::Stall(_) => process.next_record_ms = Some(self.random.u64(3..7) * SESSION_MS),
             Fault::Kill(_) => self.bury(index),
             Fault::Freeze(_) => process.frozen_until = process.frozen_until.max(until),
