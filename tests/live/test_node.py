@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 from harness.base import DEADLINE_S, ROOT, now_ms, wait_for
+from harness.brokers import Brokers, _free_ports
 
+SECURITY = "org.apache.kafka.common.security"
 NEWER_NODE = ROOT / "build/tools/node/bin/node"
 NODES = {"kafkajs": "node", "platformatic": NEWER_NODE}
 STOCK_PROTOCOLS = {"kafkajs": "RoundRobinAssigner", "platformatic": "roundrobin"}
@@ -18,13 +20,39 @@ def long(*values):
     return [pytest.param(value, marks=pytest.mark.long) for value in values]
 
 
-@pytest.mark.parametrize("client", NODES)
-def test_scenarios(client, bootstrap, monkeypatch):
+def run_scenarios(node, name):
     """The process must also end by itself: a stopped consumer leaves no socket or timer."""
-    monkeypatch.setenv("STICKYRACK_BOOTSTRAP", bootstrap)
-    command = [NODES[client], ROOT / f"tests/live/node/{client}.test.js"]
+    command = [node, ROOT / f"tests/live/node/{name}.test.js"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=5 * DEADLINE_S)
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.parametrize("client", NODES)
+def test_scenarios(client, bootstrap, monkeypatch):
+    monkeypatch.setenv("STICKYRACK_BOOTSTRAP", bootstrap)
+    run_scenarios(NODES[client], client)
+
+
+def test_kafkajs_on_a_cluster_with_logins_and_rights(monkeypatch):
+    plain, sasl, controller = (f"127.0.0.1:{port}" for port in _free_ports(3))
+    settings = {
+        "listeners": f"PLAINTEXT://{plain},SASL://{sasl},CONTROLLER://{controller}",
+        "controller.quorum.voters": f"1@{controller}",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SASL:SASL_PLAINTEXT,"
+        "CONTROLLER:PLAINTEXT",
+        "sasl.enabled.mechanisms": "OAUTHBEARER,PLAIN",
+        "listener.name.sasl.oauthbearer.sasl.jaas.config": f"{SECURITY}.oauthbearer."
+        'OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";',
+        "listener.name.sasl.plain.sasl.jaas.config": f"{SECURITY}.plain."
+        'PlainLoginModule required user_reader="secret";',
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
+        "super.users": "User:ANONYMOUS",
+    }
+    monkeypatch.setenv("STICKYRACK_BOOTSTRAP", plain)
+    monkeypatch.setenv("STICKYRACK_SASL_BOOTSTRAP", sasl)
+    with Brokers(1, settings=settings):
+        run_scenarios("node", "kafkajs-secured")
 
 
 @pytest.mark.parametrize(
@@ -43,7 +71,7 @@ def test_scenarios(client, bootstrap, monkeypatch):
 def test_both_adapters_lead_and_follow(group, strategy):
     group.create_topic(6)
     group.produce()
-    group.defaults |= {"strategy": strategy, "commit": "auto"}
+    group.defaults |= {"strategy": strategy}
     first = group.join("kafkajs", rack="az-a")
     group.wait_flowing()
     before = group.holdings()
@@ -66,7 +94,7 @@ def test_both_adapters_lead_and_follow(group, strategy):
 def test_kafkajs_hands_over_in_the_middle_of_a_batch(group, handler):
     group.create_topic(4)
     group.produce(interval_ms=50)
-    group.defaults |= {"handler": handler, "commit": "auto", "concurrency": 2, "process_ms": 30}
+    group.defaults |= {"handler": handler, "concurrency": 2, "process_ms": 30}
     first = group.join("kafkajs")
     group.wait_flowing(records=5)
     second = group.join("kafkajs")
@@ -93,7 +121,7 @@ def test_a_migrating_member_is_eager_under_either_protocol(group, client):
     group.join(client)
     assert group.describe().protocol == "cooperative-sticky"
     assert first.partitions("revoked", since) == set(group.partitions())
-    group.verify()
+    group.verify(careless=[stock] if client == "platformatic" else [])
 
 
 def examples(page, language):
@@ -150,7 +178,8 @@ def test_a_commit_for_a_deleted_topic_does_not_hold_up_its_revocation(group, cli
     doomed = group.create_topic(2)
     group.produce()
     # The revoke callback has offsets to commit, and a session of retries would outlast the test.
-    group.join(client, commit_ms=600_000, session_ms=300_000, rebalance_ms=300_000)
+    times = {"commit_ms": 600_000, "session_ms": 300_000, "rebalance_ms": 300_000}
+    group.join(client, commit="manual", **times)
     group.wait_flowing()
     group.delete_topic(doomed)
     assert group.verify().repeated_records == 0

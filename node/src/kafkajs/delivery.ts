@@ -1,132 +1,168 @@
-// Hands batches to the application through kafkajs's own Runner, so that handlers, their
-// arguments and the instrumentation events stay kafkajs's.
-import { deferred } from '../group/async.js'
-import { Code } from '../group/client.js'
+// Hands fetched batches to the application, `partitionsConsumedConcurrently` at a time.
+import { setImmediate } from 'node:timers/promises'
+import { type Deferred, deferred } from '../group/async.js'
+import type { Caller } from '../group/waiters.js'
+import type { Context } from './context.js'
 import type { Holding } from './holding.js'
-import type { CommitRequest } from './internals.js'
-import type { Context } from './reader.js'
+import type { Batch } from './internals.js'
+import { type Pace, PartitionRunner } from './partition-runner.js'
 
-interface InHand {
-  done: Promise<void>
-  lastSignAt: number
+/** A handler that never waits for I/O gives the member's timer and sockets a turn this often. */
+const TURN_MS = 10
+
+/** One partition's calls into the application. */
+interface Calls {
+  runner: PartitionRunner
+  call: Caller
+  /** Resolved when the batch in hand has ended, or cannot be waited for. */
+  done: Deferred
+  /** Set while kafkajs's retrier waits to hear how the next try at this position ends. */
+  retry?: { position: bigint; outcome: Deferred }
 }
 
-export class Delivery {
+export class Delivery implements Pace {
   readonly #context: Context
-  readonly #wake: () => void
-  readonly #inHand = new Map<Holding, InHand>()
+  readonly #onReady: () => void
+  readonly #calls = new WeakMap<Holding, Calls>()
+  readonly #inHand = new Map<Holding, Calls>()
   readonly #waitingForWorker: (() => void)[] = []
   #idleWorkers: number
+  #suspensions = 0
+  #turnAt = 0
+  #change: Deferred | undefined
 
-  constructor(context: Context, wake: () => void) {
+  /** `onReady` is called when there may be something more to fetch. */
+  constructor(context: Context, onReady: () => void) {
     this.#context = context
-    this.#wake = wake
+    this.#onReady = onReady
     this.#idleWorkers = context.concurrency
   }
 
-  /** Whether a batch that was fetched earlier may begin. If not, it is fetched again when due. */
-  #isWanted({ topic, partition, state }: Holding): boolean {
-    const { group, session } = this.#context
-    const isOverruled = group.isPaused(topic, partition) || group.seekOffset.has(topic, partition)
-    return state === 'reading' && session.isSure && !isOverruled
+  get hasIdleWorker(): boolean {
+    return this.#idleWorkers > 0
   }
 
-  async deliver(holding: Holding, batch: unknown): Promise<void> {
-    if (this.#idleWorkers > 0) this.#idleWorkers--
-    else await new Promise<void>((resolve) => this.#waitingForWorker.push(resolve))
-    if (this.#isWanted(holding)) await this.#handle(holding, batch)
-    const next = this.#waitingForWorker.shift()
-    if (next) next()
-    else this.#idleWorkers++
+  get isSuspended(): boolean {
+    return this.#suspensions > 0
   }
 
-  async #handle(holding: Holding, batch: unknown): Promise<void> {
-    const done = deferred()
-    const inHand = { done: done.promise, lastSignAt: performance.now() }
-    this.#inHand.set(holding, inHand)
-    try {
-      await this.#runnerFor(holding, inHand).handleBatch(batch)
-      holding.retry?.resolve()
-      holding.retry = undefined
-    } catch (error) {
-      // The position stands, so whoever reads the partition next gets the failed record.
-      const isHandedOver =
-        holding.state !== 'reading' || this.#context.internals.isRebalancing(error ?? {})
-      if (!isHandedOver) this.#retry(holding, error ?? new Error('the handler failed'))
+  /** No further record is delivered until the result is called. */
+  suspend(): () => void {
+    this.#suspensions++
+    return () => {
+      this.#suspensions--
+      this.#onReady()
     }
-    this.#inHand.delete(holding)
-    done.resolve()
   }
 
-  /** kafkajs's retrier supplies the consumer's backoff, and decides when a failure is a crash. */
-  #retry(holding: Holding, error: unknown): void {
-    holding.isResting = true
-    if (holding.retry) {
-      holding.retry.reject(error)
-      return
-    }
-    const { runner, crash } = this.#context
-    const attempts = runner.retrier(async (_bail, retryCount) => {
-      if (retryCount === 0) throw error
-      if (holding.state !== 'reading') return
-      holding.retry = deferred()
-      holding.isResting = false
-      this.#wake()
-      await holding.retry.promise
-    })
-    attempts.catch(crash)
+  isInHand(holding: Holding): boolean {
+    return this.#inHand.has(holding)
   }
 
-  async drain(holdings: Holding[]): Promise<void> {
-    await Promise.all(holdings.map((holding) => this.#inHand.get(holding)?.done))
+  async drain(holdings: Iterable<Holding>): Promise<void> {
+    await Promise.all(Array.from(holdings, (holding) => this.#inHand.get(holding)?.done.promise))
   }
 
   silentMs(): number {
     const now = performance.now()
-    return Math.max(0, ...Array.from(this.#inHand.values(), ({ lastSignAt }) => now - lastSignAt))
+    const silences = Array.from(this.#inHand.values(), ({ runner }) => now - runner.lastSignAt)
+    return Math.max(0, ...silences)
   }
 
-  /** A view of the Runner in which "the consumer" means this one partition. */
-  #runnerFor(holding: Holding, inHand: InHand): Context['runner'] {
-    const { runner, group, session, offsets, link, isStopping } = this.#context
-    // A batch that kafkajs resolves as a whole is finished before its partition is handed over.
-    const isWhole = !runner.eachMessage && runner.eachBatchAutoResolve
-    const isCutShort = (): boolean =>
-      holding.state === 'lost' || (holding.state === 'revoked' && !isWhole)
-    let wasToldToStop = false
+  /** The session is sure again, or partitions have been halted. */
+  notify(): void {
+    this.#change?.resolve()
+    this.#change = undefined
+  }
 
-    const consumerGroup = Object.assign(Object.create(group), {
-      hasSeekOffset: () => group.seekOffset.has(holding.topic, holding.partition) || isCutShort(),
-      resolveOffset({ offset }: { offset: unknown }): void {
-        holding.position = BigInt(String(offset)) + 1n
-        inHand.lastSignAt = performance.now()
-      },
-      uncommittedOffsets: () => offsets.uncommitted(),
-      commitOffsetsIfNecessary: () => offsets.commitIfDue(),
-      commitOffsets: (request?: CommitRequest) =>
-        request ? offsets.commitRequested(request) : offsets.commitProgress('routine'),
-    })
+  breathe(runner: PartitionRunner): Promise<void> | undefined {
+    const isDue = runner.lastSignAt > this.#turnAt + TURN_MS || !this.#context.driver.mayDeliver
+    return isDue ? this.#awaitSession(runner) : undefined
+  }
 
-    const heartbeat = async (): Promise<void> => {
-      inHand.lastSignAt = performance.now()
-      await session.beatIfDue()
-      if (holding.state === 'lost') throw link.error(Code.ILLEGAL_GENERATION)
-      const waitedMs = performance.now() - (holding.haltedAt ?? Infinity)
-      if (waitedMs > group.rebalanceTimeout / 2) throw link.error(Code.REBALANCE_IN_PROGRESS)
+  async #awaitSession(runner: PartitionRunner): Promise<void> {
+    const { driver } = this.#context
+    runner.lastSignAt = Number.POSITIVE_INFINITY
+    await setImmediate()
+    while (!driver.mayDeliver && !driver.hasEnded && runner.holding.state === 'reading') {
+      this.#change ??= deferred()
+      await this.#change.promise
     }
+    this.#turnAt = runner.lastSignAt = performance.now()
+  }
 
-    const isRunning = (): boolean => {
-      const mayGoOn = session.isSure && !isStopping() && !isCutShort()
-      wasToldToStop ||= !mayGoOn
-      return mayGoOn
+  async deliver(holding: Holding, batch: Batch): Promise<void> {
+    if (this.#idleWorkers > 0) this.#idleWorkers--
+    else await new Promise<void>((resolve) => this.#waitingForWorker.push(resolve))
+    if (this.#isWanted(holding, batch)) await this.#handle(holding, batch)
+    if (holding.activity === 'delivering') holding.activity = 'idle'
+    holding.source = undefined
+    const next = this.#waitingForWorker.shift()
+    if (next) return next()
+    this.#idleWorkers++
+    this.#onReady()
+  }
+
+  /** Whether a batch that was fetched earlier may begin. If not, it is fetched again when due. */
+  #isWanted({ topic, partition, state, position }: Holding, { fetchedOffset }: Batch): boolean {
+    const { group, driver } = this.#context
+    const isOverruled = group.isPaused(topic, partition) || fetchedOffset !== String(position)
+    return state === 'reading' && driver.mayDeliver && !this.isSuspended && !isOverruled
+  }
+
+  #callsOf(holding: Holding): Calls {
+    const calls: Calls = this.#calls.get(holding) ?? {
+      runner: new PartitionRunner(this.#context, this, holding),
+      call: this.#context.waiters.caller(() => calls.done.resolve()),
+      done: deferred(),
     }
+    this.#calls.set(holding, calls)
+    return calls
+  }
 
-    return Object.create(runner, {
-      consumerGroup: { value: consumerGroup },
-      heartbeat: { value: heartbeat },
-      running: { get: isRunning },
-      // A handler that returns because it was told to has not processed the rest.
-      eachBatchAutoResolve: { get: () => runner.eachBatchAutoResolve && !wasToldToStop },
+  async #handle(holding: Holding, batch: Batch): Promise<void> {
+    const calls = this.#callsOf(holding)
+    calls.done = deferred()
+    this.#inHand.set(holding, calls)
+    try {
+      await calls.call(() => calls.runner.handle(batch))
+      calls.retry?.outcome.resolve()
+      calls.retry = undefined
+    } catch (error) {
+      // The position stands, so whoever reads the partition next gets the failed record.
+      if (holding.state === 'reading')
+        this.#retry(holding, calls, error ?? new Error('the handler failed'))
+    }
+    this.#inHand.delete(holding)
+    if (holding.seek !== undefined) this.#context.offsets.jump(holding, holding.seek)
+    holding.seek = undefined
+    calls.done.resolve()
+  }
+
+  /**
+   * kafkajs's retrier supplies the consumer's back-off, and decides when failures are a crash. Only
+   * those in a row count, and none that a rebalance caused.
+   */
+  #retry(holding: Holding, calls: Calls, error: unknown): void {
+    const { runner, internals, crash } = this.#context
+    const isRebalancing = internals.isRebalancing(error)
+    const { position } = holding
+    const { retry } = calls
+    holding.activity = 'resting'
+    calls.retry = undefined
+    if (retry?.position === position && !isRebalancing) {
+      retry.outcome.reject(error)
+      return
+    }
+    retry?.outcome.resolve()
+    const attempts = runner.retrier(async (_bail, retryCount) => {
+      if (retryCount === 0) throw isRebalancing ? new Error(String(error)) : error
+      if (holding.state !== 'reading') return
+      calls.retry = { position, outcome: deferred() }
+      holding.activity = 'idle'
+      this.#onReady()
+      await calls.retry.outcome.promise
     })
+    attempts.catch(crash)
   }
 }

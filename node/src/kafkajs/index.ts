@@ -1,9 +1,11 @@
 import type { Consumer, ConsumerRunConfig } from 'kafkajs'
-import { checkName, claim, Setup } from '../group/setup.js'
+import { checkName } from '../checks.js'
+import { claim } from '../group/claim.js'
+import { Membership } from '../group/membership.js'
 import { checkOptionsObject } from '../options.js'
 import type { Attachment, AttachOptions } from '../types.js'
 import { type Internals, loadInternals, type Runner } from './internals.js'
-import { takeOver } from './takeover.js'
+import { Takeover } from './takeover.js'
 
 export type { Attachment }
 
@@ -52,18 +54,46 @@ export function attach(consumer: Consumer, options: KafkajsOptions = {}): Attach
   const internals = loadInternals(consumer)
   const { groupInstanceId, ...common } = checkOptionsObject(options)
   const instanceId = checkName(groupInstanceId, 'groupInstanceId') ?? null
-  const setup = new Setup(common)
+  const membership = new Membership(common)
   claim(consumer, isRunning(consumer))
 
-  // The Runner keeps every setting of `run` but this one.
+  const { run, stop, disconnect, describeGroup } = consumer
   let concurrency = 1
-  const { run } = consumer
-  consumer.run = (config?: ConsumerRunConfig) => {
-    if (!isRunning(consumer)) concurrency = config?.partitionsConsumedConcurrently ?? 1
-    return run(config)
+  let isStopWanted = false
+  let latest: Takeover | undefined
+
+  const ending = (end: () => Promise<void>) => (): Promise<void> => {
+    isStopWanted = true
+    return membership.waiters.watch(end())
   }
-  onEachStart(consumer, internals, (runner) =>
-    takeOver(runner, { internals, setup, instanceId, concurrency }),
-  )
-  return { stats: () => setup.assignor.stats() } as Attachment
+  // kafkajs sets its timer to restart even if a stop came during the crash. A stop clears the timer,
+  // unless it only joins one that is under way.
+  const afterCrash = async (): Promise<void> => {
+    if (isStopWanted) await stop()
+    if (isStopWanted) await stop()
+  }
+  Object.assign(consumer, {
+    stop: ending(stop),
+    disconnect: ending(disconnect),
+    run(config?: ConsumerRunConfig) {
+      if (isRunning(consumer)) return run(config)
+      // The Runner keeps every setting of `run` but this one.
+      concurrency = Number(config?.partitionsConsumedConcurrently ?? 1)
+      isStopWanted = false
+      return run(config)
+    },
+    async describeGroup() {
+      // Only this uses kafkajs's own connections, which a crash closes.
+      const cluster = latest?.runner.consumerGroup.cluster
+      if (cluster?.getNodeIds().length === 0) await cluster.refreshMetadata()
+      return describeGroup()
+    },
+  })
+  onEachStart(consumer, internals, (runner) => {
+    const last = latest
+    latest = new Takeover(runner, { internals, membership, instanceId, concurrency, afterCrash })
+    return latest.start(last)
+  })
+  const { stats, retire } = membership.attachment()
+  return { stats, retire: ending(() => retire().then(stop)) }
 }

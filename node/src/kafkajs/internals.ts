@@ -1,94 +1,71 @@
-// The private parts of kafkajs 2.2.4 that the adapter relies on.
+// The private parts of kafkajs 2.2.4 that the driver relies on.
+import type { EventEmitter } from 'node:events'
+import type { Socket } from 'node:net'
 import { isInstalled } from '../checks.js'
 import { StickyrackError } from '../errors.js'
-import type { Logger } from '../group/client.js'
+import type { Logger } from '../group/host.js'
+import type { Address } from '../group/link.js'
 import type { TopicPartitions } from '../types.js'
 
 const SUPPORTED_VERSION = '2.2.4'
 
 export interface KafkaError extends Error {
   type?: string
-  retriable?: boolean
+  code?: number
 }
+
+export interface Encoder {
+  writeInt8(value: number): Encoder
+  writeInt16(value: number): Encoder
+  writeInt32(value: number): Encoder
+  writeInt64(value: bigint): Encoder
+  writeUVarInt(value: number): Encoder
+  writeString(value: string | null): Encoder
+  writeUVarIntString(value: string | null): Encoder
+  writeBuffer(value: Buffer): Encoder
+}
+
+export interface Decoder {
+  readInt8(): number
+  readInt16(): number
+  readInt32(): number
+  readUVarInt(): number
+  readString(): string | null
+  readUVarIntString(): string | null
+  readBytes(length: number): Buffer
+}
+
+export type Versions = Record<number, { minVersion: number; maxVersion: number } | undefined>
 
 export interface Connection {
-  rejectRequests(error: Error): void
+  broker: string
+  socket?: Socket
+  requestTimeout: number
+  bytesBuffered: number
+  requestQueue: { pending: unknown[]; scheduleCheckPendingRequests(): void }
+  logError(message: string): void
+  connect(): Promise<unknown>
+  isConnected(): boolean
+  setVersions(versions: Versions): void
+  setSupportAuthenticationProtocol(isSupported: boolean): void
+  authenticate(): Promise<void>
+  send(exchange: object): Promise<unknown>
 }
-
-type RequestBuilder = (args: object) => { response: object }
 
 export interface TopicRows<Row> {
   topic: string
   partitions: Row[]
 }
 
-export interface FetchedPartition {
-  partition: number
-  errorCode: number
-  preferredReadReplica?: number
-  messages: unknown[]
-}
-
-export interface ClusterMetadata {
-  brokers: { nodeId: number; rack: string | null }[]
-  topicMetadata: {
-    topic: string
-    partitionMetadata: { partitionId: number; leader: number; replicas: number[] }[]
-  }[]
-}
-
-export interface Broker {
-  connectionPool: {
-    pool: Connection[]
-    getConnection(index: number): Promise<Connection>
-    getConnectionByRequest(request: { request: { apiKey: number } }): Promise<Connection>
-  }
-  connect(): Promise<void>
-  disconnect(): Promise<void>
-  lookupRequest(apiKey: number, definition: unknown): RequestBuilder
-  metadata(topics: string[]): Promise<ClusterMetadata>
-  findGroupCoordinator(
-    args: object,
-  ): Promise<{ coordinator: { nodeId: number; host: string; port: number } }>
-  joinGroup(args: object): Promise<{
-    errorCode: number
-    generationId: number
-    groupProtocol: string
-    leaderId: string
-    memberId: string
-    members: { memberId: string; groupInstanceId?: string | null; memberMetadata: Buffer }[]
-  }>
-  describeGroups(
-    args: object,
-  ): Promise<{ groups: { members: { memberId: string; memberMetadata: Buffer }[] }[] }>
-  syncGroup(args: object): Promise<{ errorCode: number; memberAssignment: Buffer | null }>
-  heartbeat(args: object): Promise<{ errorCode: number }>
-  leaveGroup(args: object): Promise<unknown>
-  listOffsets(args: object): Promise<{ responses: { partitions: { errorCode: number }[] }[] }>
-  offsetCommit(args: object): Promise<{ responses: TopicRows<{ errorCode: number }>[] }>
-  offsetFetch(args: object): Promise<{
-    errorCode?: number
-    responses: TopicRows<{ partition: number; offset: string; errorCode: number }>[]
-  }>
-  fetch(
-    args: object,
-  ): Promise<{ responses: { topicName: string; partitions: FetchedPartition[] }[] }>
-}
-
 export interface Cluster {
-  targetTopics: Set<string>
-  rootLogger: unknown
-  connectionPoolBuilder: { build(address: { host: string; port: number }): Promise<unknown> }
+  /** With no address, the next of the user's seeds. */
+  connectionPoolBuilder: { build(address?: Address): Promise<{ pool: Connection[] }> }
   brokerPool: {
-    metadata: ClusterMetadata | null
-    versions: Record<number, { maxVersion: number }> | null
-    createBroker(options: object): Broker
-    findConnectedBroker(): Promise<Broker>
+    metadata: { brokers: Address[]; topicMetadata: object[] } | null
+    seedBroker?: { connectionPool: { pool: Connection[] } }
   }
+  getNodeIds(): string[]
   refreshMetadata(): Promise<void>
-  refreshMetadataIfNecessary(): Promise<void>
-  findBroker(args: { nodeId: number }): Promise<Broker>
-  fetchTopicsOffset(topics: object[]): Promise<TopicRows<{ partition: number; offset: string }>[]>
   /** Shared with transactional producers, which record there what they commit. */
   committedOffsets(args: { groupId: string }): Record<string, Record<number, unknown> | undefined>
   markOffsetAsCommitted(args: object): void
@@ -119,14 +96,10 @@ export interface ConsumerGroup {
   isolationLevel: number
   rackId: string
   metadataMaxAge: number
-  seekOffset: {
-    has(topic: string, partition: number): boolean
-    pop(topic: string, partition: number): { offset: string } | undefined
-  }
   subscriptionState: { assign(topics: TopicPartitions[]): void }
-  connect(): Promise<void>
   isPaused(topic: string, partition: number): boolean
-  seek(args: object): void
+  seek(args: { topic: string; partition: number | string; offset: string }): void
+  pause(topics: object[]): void
   resume(topics: object[]): void
 }
 
@@ -134,32 +107,50 @@ export interface CommitRequest {
   topics?: TopicRows<{ partition: number | string; offset: unknown; metadata?: string | null }>[]
 }
 
+export interface Batch {
+  readonly fetchedOffset: string
+}
+
 export interface Runner {
   consumerGroup: ConsumerGroup
-  instrumentationEmitter: { emit(event: string, payload: object): void }
-  fetchManager: unknown
+  logger: Logger
+  instrumentationEmitter: { emitter: EventEmitter; emit(event: string, payload?: object): void }
   heartbeatInterval: number
   eachMessage: unknown
+  eachBatch: unknown
   eachBatchAutoResolve: boolean
   retrier(attempt: (bail: unknown, retryCount: number) => Promise<void>): Promise<void>
   onCrash(error: unknown): Promise<void>
   start(): Promise<void>
   stop(): Promise<void>
   commitOffsets(request: CommitRequest): Promise<void>
-  handleBatch(batch: unknown): Promise<void>
+  handleBatch(batch: Batch): Promise<void>
+  processEachMessage(batch: Batch): Promise<void>
+  processEachBatch(batch: Batch): Promise<void>
 }
 
 export interface Internals {
   Runner: { prototype: Runner }
-  Batch: new (topic: string, fetchedOffset: string, data: FetchedPartition) => unknown
+  Batch: new (topic: string, fetchedOffset: string, data: object) => Batch
+  Encoder: new () => Encoder
+  Decoder: new (buffer: Buffer) => Decoder
+  /** Reads a length, and then that many bytes of records. */
+  decodeMessages(from: object): Promise<unknown[]>
   events: Record<string, string>
   createErrorFromCode(code: number): KafkaError
+  /** The protocol's error codes by kafkajs's names for them. */
+  codes: Record<string, number>
   isRebalancing(error: unknown): boolean
-  isKafkaJSError(error: unknown): boolean
-  KafkaJSConnectionError: new (message: string) => Error
 }
 
-const RUNNER_METHODS = ['start', 'stop', 'commitOffsets', 'handleBatch', 'heartbeat']
+const RUNNER_METHODS = [
+  'start',
+  'stop',
+  'commitOffsets',
+  'handleBatch',
+  'processEachMessage',
+  'processEachBatch',
+]
 
 /** Loads kafkajs's private modules, having checked that they are the ones behind `consumer`. */
 export function loadInternals(consumer: unknown): Internals {
@@ -176,32 +167,24 @@ export function loadInternals(consumer: unknown): Internals {
   if (!isInstalled('kafkajs')) refuse('kafkajs is not installed where stickyrack can find it')
   const { version } = require('kafkajs/package.json')
   if (version !== SUPPORTED_VERSION) refuse(`kafkajs ${version} is installed`)
+  const { createErrorFromCode, errorCodes } = require('kafkajs/src/protocol/error')
   const internals: Internals = {
     Runner: require('kafkajs/src/consumer/runner'),
     Batch: require('kafkajs/src/consumer/batch'),
+    Encoder: require('kafkajs/src/protocol/encoder'),
+    Decoder: require('kafkajs/src/protocol/decoder'),
+    decodeMessages: require('kafkajs/src/protocol/requests/fetch/v4/decodeMessages'),
     events: require('kafkajs/src/consumer/instrumentationEvents').events,
-    ...require('kafkajs/src/protocol/error'),
-    ...require('kafkajs/src/errors'),
+    createErrorFromCode,
+    codes: Object.fromEntries(errorCodes.map(({ type, code }: KafkaError) => [type, code])),
+    isRebalancing: require('kafkajs/src/errors').isRebalancing,
   }
   if (events !== internals.events) {
     refuse(
-      'this one comes from another copy than the one that stickyrack finds (see `npm ls kafkajs`)',
+      'this one comes from another copy than the one that stickyrack finds (see `npm ls kafkajs`; in a bundle, mark kafkajs as external)',
     )
   }
   const missing = RUNNER_METHODS.find((name) => !(name in internals.Runner.prototype))
   if (missing) refuse(`the installed one has been changed: its Runner has no ${missing}`)
   return internals
-}
-
-/**
- * A view of a broker whose requests also carry `fields`, and whose responses keep their error
- * codes. kafkajs would throw the first one, and with it every other partition's answer.
- */
-export function lenient(broker: Broker, fields: object = {}): Broker {
-  const view: Broker = Object.create(broker)
-  view.lookupRequest = (apiKey, definition) => (args) => {
-    const request = broker.lookupRequest(apiKey, definition)({ ...args, ...fields })
-    return { ...request, response: { ...request.response, parse: async (data: unknown) => data } }
-  }
-  return view
 }

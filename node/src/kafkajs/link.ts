@@ -1,229 +1,135 @@
-import { StickyrackError } from '../errors.js'
-import {
-  Code,
-  type Identity,
-  type Joined,
-  type Link,
-  type MemberBytes,
-  type Metadata,
-  type Offset,
-  type Protocol,
-  type Settings,
-} from '../group/client.js'
-import { byTopic, keyOf, type Partition } from '../group/partitions.js'
-import { Redial } from '../group/redial.js'
-import { type Broker, type Cluster, type Internals, type KafkaError, lenient } from './internals.js'
+import type {
+  Address,
+  Connection,
+  Identity,
+  Lane,
+  Link,
+  MetadataReply,
+  OffsetsReply,
+} from '../group/link.js'
+import { byTopic, keyOf, type Position } from '../group/partitions.js'
+import { type ClusterView, Metadata } from './broker-apis.js'
+import type { Api } from './codec.js'
+import type { Directory } from './directory.js'
+import * as apis from './group-apis.js'
+import type { Internals, KafkaError } from './internals.js'
+import type { Line } from './line.js'
 
-const JOIN_GROUP = 11
-const SYNC_GROUP = 14
-const FIRST_STATIC_JOIN_VERSION = 5
-const UUID_LENGTH = 36
-const LASTING = [
-  'KafkaJSSASLAuthenticationError',
-  'KafkaJSNotImplemented',
-  'KafkaJSServerDoesNotSupportApiKey',
-]
-
-const codeOf = ({ errorCode = Code.NONE }: { errorCode?: number }): number[] => [errorCode]
-
-export function commitRows(
-  offsets: Offset[],
-): { topic: string; partitions: { partition: number; offset: string }[] }[] {
-  return byTopic(offsets, ({ partition, offset, metadata }) => ({
-    partition,
-    offset: String(offset),
-    metadata,
-  }))
+/** Hears of what the coordinator has accepted. */
+export interface LinkObserver {
+  found(): void
+  heartbeat(identity: Identity): void
+  committed(identity: Identity, offsets: Position[]): void
 }
 
-/** The group's requests, on connections of their own that kafkajs builds with its settings. */
-export class KafkajsLink implements Link {
-  readonly #internals: Internals
-  readonly #cluster: Cluster
-  readonly #settings: Settings
-  readonly #coordinator = new Redial(
-    () => this.#dial(),
-    (broker: Broker) => this.#hangUp(broker),
-  )
+export interface LinkSetup {
+  internals: Internals
+  directory: Directory
+  observer: LinkObserver
+  groupId: string
+  instanceId: string | null
+}
 
-  constructor(internals: Internals, cluster: Cluster, settings: Settings) {
-    this.#internals = internals
-    this.#cluster = cluster
-    this.#settings = settings
+/** The group's requests, on lines of their own. */
+export class KafkajsLink implements Link {
+  /** The metadata that the member got last. */
+  view: ClusterView | undefined
+  /** The id under which the member last saw each topic. */
+  readonly topicIds = new Map<string, bigint>()
+  readonly #setup: LinkSetup
+
+  constructor(setup: LinkSetup) {
+    this.#setup = setup
   }
 
-  async #dial(): Promise<Broker> {
-    const { brokerPool, connectionPoolBuilder, rootLogger } = this.#cluster
-    const { groupId, instanceId } = this.#settings
-    const seed = await brokerPool.findConnectedBroker()
-    const { coordinator } = await seed.findGroupCoordinator({ groupId, coordinatorType: 0 })
-    const { versions } = brokerPool
+  async findCoordinator(signal: AbortSignal): Promise<Address> {
+    const { directory, groupId, observer } = this.#setup
+    const line = await directory.openAny(signal)
+    const found = await line.send(apis.FindCoordinator, { groupId }).finally(() => line.close())
+    if (found.code !== 0) throw this.error(found.code)
+    observer.found()
+    return found
+  }
+
+  async connect(address: Address, _lane: Lane, signal: AbortSignal): Promise<Connection> {
+    const { directory, groupId, instanceId, internals, observer } = this.#setup
+    const line = await directory.open(address, signal)
     if (
       instanceId !== null &&
-      versions &&
-      versions[JOIN_GROUP].maxVersion < FIRST_STATIC_JOIN_VERSION
-    ) {
-      throw new StickyrackError('invalid_option', 'groupInstanceId needs Kafka 2.3 or newer')
-    }
-    const broker = brokerPool.createBroker({
-      logger: rootLogger,
-      versions,
-      nodeId: coordinator.nodeId,
-      connectionPool: await connectionPoolBuilder.build(coordinator),
-    })
-    // A pool's second connection is meant for fetches, which this one never sends.
-    const pool = broker.connectionPool
-    pool.getConnectionByRequest = ({ request }) =>
-      pool.getConnection(request.apiKey === JOIN_GROUP || request.apiKey === SYNC_GROUP ? 1 : 0)
-    try {
-      await broker.connect()
-    } catch (error) {
-      await this.#hangUp(broker)
-      throw error
-    }
-    return lenient(broker, { groupId, groupInstanceId: instanceId, allowAutoTopicCreation: false })
-  }
-
-  /** kafkajs would wait for a JoinGroup in flight, which can take a rebalance timeout. */
-  #hangUp(broker: Broker): Promise<void> {
-    const error = new this.#internals.KafkaJSConnectionError(
-      'Closed the connection to the coordinator',
+      (line.versions[apis.JoinGroup.key]?.maxVersion ?? 0) < apis.STATIC_JOIN
     )
-    broker.connectionPool.getConnectionByRequest = () => Promise.reject(error)
-    for (const connection of broker.connectionPool.pool) connection.rejectRequests(error)
-    return broker.disconnect()
-  }
-
-  async join(memberId: string, groupProtocols: Protocol[]): Promise<Joined> {
-    const { sessionMs: sessionTimeout, rebalanceMs: rebalanceTimeout } = this.#settings
-    const response = await this.#coordinator.send(
-      (broker) => broker.joinGroup({ sessionTimeout, rebalanceTimeout, memberId, groupProtocols }),
-      codeOf,
-    )
-    const skipAssignment = memberId === '' && this.#ledBeforeRestart(response)
-    const members: typeof response.members = skipAssignment
-      ? await this.#describeMembers()
-      : response.members
+      throw this.error(internals.codes.UNSUPPORTED_VERSION)
+    const send = <Request, Response>(api: Api<Request, Response>, request: Request) =>
+      line.send(api, request, Number.POSITIVE_INFINITY)
+    const member = { groupId, instanceId }
     return {
-      code: response.errorCode,
-      memberId: response.memberId,
-      generation: response.generationId,
-      protocol: response.groupProtocol,
-      leaderId: response.leaderId,
-      skipAssignment,
-      members: members.map((member) => ({
-        id: member.memberId,
-        instanceId: member.groupInstanceId,
-        subscription: member.memberMetadata ?? Buffer.alloc(0),
-      })),
-    }
-  }
-
-  /**
-   * kafkajs's JoinGroup is too old for `skipAssignment`: a static leader that returns is told of its
-   * former id as leader, and of no member. It still has to watch their topics.
-   */
-  #ledBeforeRestart({ leaderId, memberId }: { leaderId: string; memberId: string }): boolean {
-    const { instanceId } = this.#settings
-    return (
-      instanceId !== null &&
-      leaderId !== memberId &&
-      leaderId?.slice(0, -UUID_LENGTH) === `${instanceId}-`
-    )
-  }
-
-  async #describeMembers(): Promise<{ memberId: string; memberMetadata: Buffer }[]> {
-    const groupIds = [this.#settings.groupId]
-    const { groups } = await this.#coordinator.send((broker) => broker.describeGroups({ groupIds }))
-    return groups[0].members
-  }
-
-  async sync(
-    { memberId, generation }: Joined,
-    assignments: MemberBytes[],
-  ): Promise<{ code: number; assignment: Buffer }> {
-    const groupAssignment = assignments.map(({ memberId, assignment }) => ({
-      memberId,
-      memberAssignment: assignment,
-    }))
-    const { errorCode, memberAssignment } = await this.#coordinator.send(
-      (broker) => broker.syncGroup({ memberId, generationId: generation, groupAssignment }),
-      codeOf,
-    )
-    return { code: errorCode, assignment: memberAssignment ?? Buffer.alloc(0) }
-  }
-
-  async heartbeat({ memberId, generation }: Identity): Promise<number> {
-    const response = await this.#coordinator.send(
-      (broker) => broker.heartbeat({ memberId, groupGenerationId: generation }),
-      codeOf,
-    )
-    return response.errorCode
-  }
-
-  commit({ memberId, generation }: Identity, offsets: Offset[]): Promise<number[]> {
-    const request = { memberId, groupGenerationId: generation, topics: commitRows(offsets) }
-    return this.#coordinator.send(
-      async (broker) => {
-        const { responses } = await broker.offsetCommit(request)
-        return responses.flatMap(({ partitions }) => partitions.flatMap(codeOf))
+      join: (request) => send(apis.JoinGroup, { ...member, ...request }),
+      sync: (identity, protocol, assignments) =>
+        send(apis.SyncGroup, { ...member, ...identity, protocol, assignments }),
+      async heartbeat(identity) {
+        const reply = await send(apis.Heartbeat, { ...member, ...identity })
+        if (reply.code === 0) observer.heartbeat(identity)
+        return reply
       },
-      (codes) => codes,
-    )
-  }
-
-  /** The group's committed offsets by partition key; -1 where there is none. */
-  async committed(partitions: Partition[]): Promise<Map<string, bigint>> {
-    const topics = byTopic(partitions, ({ partition }) => ({ partition }))
-    const response = await this.#coordinator.send(
-      (broker) => broker.offsetFetch({ topics }),
-      codeOf,
-    )
-    if (response.errorCode) throw this.error(response.errorCode)
-    const offsets = new Map<string, bigint>()
-    for (const { topic, partitions } of response.responses) {
-      for (const { partition, offset, errorCode } of partitions) {
-        if (errorCode !== Code.NONE) throw this.error(errorCode)
-        offsets.set(keyOf({ topic, partition }), BigInt(offset))
-      }
-    }
-    return offsets
-  }
-
-  async leave(memberId: string): Promise<void> {
-    await this.#coordinator.send((broker) => broker.leaveGroup({ memberId }))
-  }
-
-  async metadata(names: string[]): Promise<Metadata> {
-    const { brokers, topicMetadata } = await this.#coordinator.send((broker) =>
-      broker.metadata(names),
-    )
-    const topics = new Map<string, number[][]>()
-    for (const { topic, partitionMetadata } of topicMetadata) {
-      partitionMetadata.sort((a, b) => a.partitionId - b.partitionId)
-      if (partitionMetadata.length > 0)
-        topics.set(
-          topic,
-          partitionMetadata.map(({ replicas }) => replicas),
+      leave: (memberId, reason) =>
+        send(apis.LeaveGroup, { groupId, memberId, members: [{ memberId, instanceId, reason }] }),
+      commit: (identity, offsets) => this.#commit(line, identity, offsets),
+      async offsets(wanted) {
+        const topics = byTopic(wanted, ({ partition }) => partition)
+        const reply = await send(apis.OffsetFetch, { groupId, topics })
+        const partitions = reply.topics.flatMap(({ topic, partitions }) =>
+          partitions.map(({ partition, offset, code }) => ({ topic, partition, offset, code })),
         )
+        return { code: reply.code, partitions }
+      },
+      metadata: async (names) =>
+        this.#learn(await send(Metadata, { topics: names.map((name) => ({ name })) })),
+      async describe() {
+        const [{ code, state, members }] = (
+          await send(apis.DescribeGroups, { groupIds: [groupId] })
+        ).groups
+        return { code, isStable: state === 'Stable', members }
+      },
     }
-    return { racks: new Map(brokers.map(({ nodeId, rack }) => [nodeId, rack])), topics }
   }
 
-  close(): Promise<void> {
-    return this.#coordinator.close()
+  async #commit(line: Line, identity: Identity, offsets: Position[]): Promise<OffsetsReply> {
+    const { groupId, instanceId, observer } = this.#setup
+    const topics = byTopic(offsets, ({ partition, offset, metadata = null }) => ({
+      partition,
+      offset,
+      metadata,
+    }))
+    const request = { groupId, instanceId, ...identity, topics }
+    const reply = await line.send(apis.OffsetCommit, request, Number.POSITIVE_INFINITY)
+    const refused = reply.topics.flatMap(({ topic, partitions }) =>
+      partitions.flatMap((row) => (row.code === 0 ? [] : { ...row, topic, offset: -1n })),
+    )
+    const keys = new Set(refused.map(keyOf))
+    const stored = keys.size === 0 ? offsets : offsets.filter((offset) => !keys.has(keyOf(offset)))
+    if (stored.length > 0) observer.committed(identity, stored)
+    return { code: 0, partitions: refused }
+  }
+
+  #learn(view: ClusterView): MetadataReply {
+    this.view = view
+    this.#setup.directory.learn(view)
+    const topics = view.topics.map(({ name, code, id, partitions }) => {
+      if (code === 0) this.topicIds.set(name, id)
+      partitions.sort((a, b) => a.partitionId - b.partitionId)
+      return { name, code, id, replicas: partitions.map(({ replicas }) => replicas) }
+    })
+    return { code: 0, brokers: view.brokers, topics }
+  }
+
+  refusal(error: unknown): number | undefined {
+    const { name, code } = (error ?? {}) as KafkaError
+    return name === 'KafkaJSProtocolError' ? code : undefined
   }
 
   error(code: number, message?: string): Error {
-    const error = this.#internals.createErrorFromCode(code)
+    const error = this.#setup.internals.createErrorFromCode(code)
     if (message) error.message = message
     return error
-  }
-
-  isTransient(error: unknown): boolean {
-    const { name, type, retriable, cause } = error as KafkaError
-    if (!this.#internals.isKafkaJSError(error) || LASTING.includes(name)) return false
-    if (cause) return this.isTransient(cause)
-    return type === undefined || retriable === true
   }
 }

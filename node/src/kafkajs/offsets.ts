@@ -1,100 +1,77 @@
-// Where each partition starts, and what has been committed for it.
-import type { Offset } from '../group/client.js'
-import { byTopic, keyOf, type Partition } from '../group/partitions.js'
-import type { CommitKind, Session } from '../group/session.js'
-import type { Holding } from './holding.js'
+// Each partition's position, and kafkajs's ways to commit it.
+import type { Driver } from '../group/driver.js'
+import { byTopic, type Partition, type Position } from '../group/partitions.js'
+import { EARLIEST, type Holding, LATEST } from './holding.js'
 import type { CommitRequest, ConsumerGroup } from './internals.js'
-import { commitRows, type KafkajsLink } from './link.js'
 
-const EARLIEST = -2n
-const LATEST = -1n
+export function commitRows(offsets: Position[]): CommitRequest['topics'] {
+  return byTopic(offsets, ({ partition, offset, metadata }) => ({
+    partition,
+    offset: String(offset),
+    ...(metadata ? { metadata } : {}),
+  }))
+}
 
 export class Offsets {
   readonly #group: ConsumerGroup
-  readonly #link: KafkajsLink
-  readonly #session: Session
+  readonly #driver: Driver
   readonly #holdings: Map<string, Holding>
+  readonly #moved = new Set<Holding>()
   #lastCommitAt = performance.now()
+  #lastRequest: Promise<unknown> = Promise.resolve()
 
-  constructor(
-    group: ConsumerGroup,
-    link: KafkajsLink,
-    session: Session,
-    holdings: Map<string, Holding>,
-  ) {
+  constructor(group: ConsumerGroup, driver: Driver, holdings: Map<string, Holding>) {
     this.#group = group
-    this.#link = link
-    this.#session = session
+    this.#driver = driver
     this.#holdings = holdings
   }
 
-  /** kafkajs keeps a seek until the partition is assigned, and between batches. */
-  applySeek(holding: Holding): boolean {
-    const seek = this.#group.seekOffset.pop(holding.topic, holding.partition)
-    if (!seek) return false
-    const offset = BigInt(seek.offset)
-    if (offset === EARLIEST || offset === LATEST) this.reset(holding, offset === EARLIEST)
-    else holding.position = offset
-    return true
+  /** Where the topic is read from when there is no offset to go by. */
+  resetOf({ topic }: Partition): bigint {
+    return this.#group.topicConfigurations[topic].fromBeginning ? EARLIEST : LATEST
   }
 
-  reset(
-    holding: Holding,
-    fromBeginning = this.#group.topicConfigurations[holding.topic].fromBeginning,
-  ): void {
-    holding.position = undefined
-    holding.reset = fromBeginning ? 'earliest' : 'latest'
+  move(holding: Holding, position: bigint): void {
+    holding.position = position
+    this.#moved.add(holding)
   }
 
-  /** Gives positions to those that it can; one with no leader yet stays without. */
-  async lookUp(holdings: Holding[]): Promise<void> {
-    const fresh = holdings.filter(({ reset }) => !reset)
-    const committed = fresh.length > 0 ? await this.#link.committed(fresh) : new Map()
-    for (const holding of fresh) {
-      const offset = committed.get(keyOf(holding))
-      if (offset >= 0n) holding.position = offset
-      else this.reset(holding)
-      this.#record({ ...holding, offset })
+  /** After a seek or a reset. With auto-commit it counts as progress, so a successor starts there. */
+  jump(holding: Holding, position: bigint): void {
+    this.move(holding, position)
+    this.autoCommit()
+  }
+
+  /** The positions that have moved since the last call. */
+  finished(): Position[] {
+    const positions: Position[] = []
+    for (const holding of this.#moved) {
+      const { topic, partition, position: offset } = holding
+      if (offset >= 0n && this.#holdings.get(holding.key) === holding)
+        positions.push({ topic, partition, offset })
     }
-    for (const reset of ['earliest', 'latest']) {
-      const wanted = holdings.filter(
-        (holding) => holding.position === undefined && holding.reset === reset,
-      )
-      if (wanted.length > 0) await this.#lookUpEnds(wanted, reset === 'earliest')
-    }
+    this.#moved.clear()
+    return positions
   }
 
-  async #lookUpEnds(holdings: Holding[], fromBeginning: boolean): Promise<void> {
-    const topics = byTopic(holdings, ({ partition }) => ({ partition }))
-    const ends = await this.#group.cluster.fetchTopicsOffset(
-      topics.map((topic) => ({ ...topic, fromBeginning })),
-    )
-    const wanted = new Map(holdings.map((holding) => [keyOf(holding), holding]))
-    for (const { topic, partitions } of ends) {
-      for (const { partition, offset } of partitions) {
-        const holding = wanted.get(keyOf({ topic, partition })) as Holding
-        holding.position = BigInt(offset)
-        // With auto-commit the start counts as progress, or a successor could start at a later end.
-        if (!this.#group.autoCommit) this.#record({ topic, partition, offset: holding.position })
-      }
-    }
-  }
-
-  #committed({ topic, partition }: Partition): bigint {
+  /** -1n for none. */
+  committed({ topic, partition }: Partition): bigint {
     const offsets = this.#group.cluster.committedOffsets(this.#group)
     return BigInt(String(offsets[topic]?.[partition] ?? -1))
   }
 
-  #record({ topic, partition, offset }: Offset): void {
+  markCommitted(offsets: Position[]): void {
     const { cluster, groupId } = this.#group
-    cluster.markOffsetAsCommitted({ groupId, topic, partition, offset: String(offset) })
+    for (const { topic, partition, offset } of offsets)
+      cluster.markOffsetAsCommitted({ groupId, topic, partition, offset: String(offset) })
+    this.#lastCommitAt = performance.now()
   }
 
-  #progress(): Offset[] {
-    const offsets: Offset[] = []
-    for (const { topic, partition, position: offset, state } of this.#holdings.values()) {
-      if (state === 'lost' || offset === undefined) continue
-      if (offset !== this.#committed({ topic, partition }))
+  #progress(): Position[] {
+    const offsets: Position[] = []
+    for (const holding of this.#holdings.values()) {
+      const { topic, partition, position: offset, state } = holding
+      if (state !== 'lost' && offset >= 0n && offset !== this.committed(holding))
         offsets.push({ topic, partition, offset })
     }
     return offsets
@@ -104,33 +81,37 @@ export class Offsets {
     return { topics: commitRows(this.#progress()) }
   }
 
-  async #commit(kind: CommitKind, offsets: () => Offset[]): Promise<void> {
-    for (const offset of await this.#session.commit(kind, offsets)) this.#record(offset)
-    this.#lastCommitAt = performance.now()
+  /** The partitions being read of which the application has had records that it has not committed. */
+  async unsaved(): Promise<Holding[]> {
+    await this.#lastRequest
+    return [...this.#holdings.values()].filter(
+      (it) => it.state === 'reading' && it.hasDelivered && it.position > this.committed(it),
+    )
   }
 
-  commitProgress(kind: CommitKind): Promise<void> {
-    return this.#commit(kind, () => this.#progress())
+  /** The next batch need not wait for it. */
+  autoCommit(): void {
+    if (this.#group.autoCommit) this.#driver.commitSoon()
   }
 
   /** Honours `autoCommitInterval` and `autoCommitThreshold`. */
-  async commitIfDue(): Promise<void> {
+  commitIfDue(): Promise<void> | undefined {
     const { autoCommitInterval: interval, autoCommitThreshold: threshold } = this.#group
-    const pending = (): number =>
-      this.#progress().reduce(
-        (sum, offset) => sum + Number(offset.offset - this.#committed(offset)),
-        0,
-      )
     const isDue =
-      (interval !== null && performance.now() >= this.#lastCommitAt + interval) ||
-      (threshold !== null && pending() >= threshold)
-    if (isDue) await this.commitProgress('routine')
+      (interval !== null && performance.now() >= this.#lastCommitAt + Number(interval)) ||
+      (threshold !== null && this.#countUncommitted() >= threshold)
+    if (!isDue) return undefined
+    this.#lastCommitAt = performance.now()
+    return this.#driver.commitFinished()
+  }
+
+  #countUncommitted(): number {
+    return this.#progress().reduce((sum, it) => sum + Number(it.offset - this.committed(it)), 0)
   }
 
   /** The application's own commit. */
   commitRequested({ topics }: CommitRequest): Promise<void> {
-    if (!topics) return this.commitProgress('explicit')
-    const offsets = topics.flatMap(({ topic, partitions }) =>
+    const offsets = topics?.flatMap(({ topic, partitions }) =>
       partitions.map(({ partition, offset, metadata }) => ({
         topic,
         partition: Number(partition),
@@ -138,6 +119,8 @@ export class Offsets {
         metadata,
       })),
     )
-    return this.#commit('explicit', () => offsets)
+    const commit = offsets ? this.#driver.commit(offsets) : this.#driver.commitFinished()
+    this.#lastRequest = commit.catch(() => {})
+    return commit
   }
 }

@@ -1,164 +1,189 @@
-// Replaces the join, heartbeat and fetch scheduling of one kafkajs Runner and its ConsumerGroup.
-import type { Client, Observer, Settings, StockAssignor } from '../group/client.js'
-import { Member } from '../group/member.js'
-import { toTopics } from '../group/partitions.js'
-import type { Setup } from '../group/setup.js'
-import { type ConsumerGroup, type Internals, lenient, type Runner } from './internals.js'
-import { commitRows, KafkajsLink } from './link.js'
+// Puts the member and our fetching in the place of one kafkajs Runner's own.
+import { setMaxListeners } from 'node:events'
+import { deferred } from '../group/async.js'
+import { Driver } from '../group/driver.js'
+import type { Host, Settings } from '../group/host.js'
+import type { Membership } from '../group/membership.js'
+import type { Context } from './context.js'
+import { Directory } from './directory.js'
+import type { Holding } from './holding.js'
+import type { Internals, Runner } from './internals.js'
+import { KafkajsLink, type LinkObserver } from './link.js'
+import { commitRows, Offsets } from './offsets.js'
 import { KafkajsReader } from './reader.js'
+import { RebalanceEvents } from './rebalance-events.js'
+import { stockAssignors } from './stock.js'
 
-export interface Takeover {
+/** kafkajs's defaults. */
+const HEARTBEAT_MS = 3000
+const REQUEST_MS = 30_000
+
+export interface Setup {
   internals: Internals
-  setup: Setup
+  membership: Membership
   instanceId: string | null
   concurrency: number
+  /** Called when kafkajs has dealt with a crash, and has perhaps set its timer to restart. */
+  afterCrash(): Promise<void>
 }
 
-function stockAssignors({ assigners, cluster, topicsSubscribed }: ConsumerGroup): StockAssignor[] {
-  return assigners.map((assigner) => ({
-    name: assigner.name,
-    subscription: (topics) => assigner.protocol({ topics }).metadata,
-    async assign(joined) {
-      await cluster.refreshMetadata()
-      const members = joined.members.map(({ id, subscription }) => ({
-        memberId: id,
-        memberMetadata: subscription,
-      }))
-      const assignments = await assigner.assign({ members, topics: topicsSubscribed })
-      return assignments.map(({ memberId, memberAssignment }) => ({
-        memberId,
-        assignment: memberAssignment,
-      }))
-    },
-  }))
-}
-
-function instrumentation(runner: Runner, { events }: Internals): Omit<Observer, 'failed'> {
-  const { groupId, logger } = runner.consumerGroup
-  const emit = (event: string, payload: object): void =>
-    runner.instrumentationEmitter.emit(event, { groupId, ...payload })
+/** kafkajs also takes its times as text, straight from the environment. */
+function settingsOf(
+  { consumerGroup: group, heartbeatInterval }: Runner,
+  instanceId: string | null,
+): Settings {
+  const [sessionMs, rebalanceMs] = [Number(group.sessionTimeout), Number(group.rebalanceTimeout)]
+  const seed = group.cluster.brokerPool.seedBroker?.connectionPool.pool[0]
   return {
-    rebalancing: ({ memberId }) => emit(events.REBALANCING, { memberId }),
-    heartbeat: ({ memberId, generation }) =>
-      emit(events.HEARTBEAT, { memberId, groupGenerationId: generation }),
-    committed: ({ memberId, generation }, offsets) =>
-      emit(events.COMMIT_OFFSETS, {
-        memberId,
-        groupGenerationId: generation,
-        topics: commitRows(offsets),
-      }),
-    joined({ memberId, leaderId, generation, protocol }, held, durationMs) {
-      const payload = {
-        groupId,
-        memberId,
-        leaderId,
-        generationId: generation,
-        isLeader: memberId === leaderId,
-        memberAssignment: Object.fromEntries(
-          toTopics(held).map(({ topic, partitions }) => [topic, partitions]),
-        ),
-        groupProtocol: protocol,
-        duration: Math.round(durationMs),
-      }
-      emit(events.GROUP_JOIN, payload)
-      logger.info('Consumer has joined the group', payload)
-    },
-  }
-}
-
-/** Without this, one deleted topic fails every refresh of the metadata. Returns the undo. */
-function tolerateMissingTopics({ cluster, topicsSubscribed }: ConsumerGroup): () => void {
-  const { brokerPool } = cluster
-  const find = brokerPool.findConnectedBroker
-  brokerPool.findConnectedBroker = async () => {
-    const broker = await find.call(brokerPool)
-    return Object.assign(Object.create(broker), {
-      metadata: (topics: string[]) => lenient(broker).metadata(topics),
-    })
-  }
-  for (const topic of topicsSubscribed) cluster.targetTopics.add(topic)
-  return () => Object.assign(brokerPool, { findConnectedBroker: find })
-}
-
-/** Stands in for `runner.start()`: resolves once the member has joined, or has crashed. */
-export async function takeOver(
-  runner: Runner,
-  { internals, setup, instanceId, concurrency }: Takeover,
-): Promise<void> {
-  const group = runner.consumerGroup
-  const settings: Settings = {
-    groupId: group.groupId,
     instanceId,
     rack: group.rackId || null,
-    sessionMs: group.sessionTimeout,
-    rebalanceMs: group.rebalanceTimeout,
-    heartbeatMs: runner.heartbeatInterval,
-    metadataMaxAgeMs: group.metadataMaxAge,
+    sessionMs,
+    rebalanceMs,
+    heartbeatMs: heartbeatInterval === HEARTBEAT_MS ? null : Number(heartbeatInterval),
+    requestMs: Number(seed?.requestTimeout ?? REQUEST_MS),
+    metadataAgeMs: Number(group.metadataMaxAge),
+    stallMs: Math.max(sessionMs, rebalanceMs),
+    stallsOnlyInHandover: false,
+    autoCommit: group.autoCommit ? 'at-handover' : 'off',
   }
-  const link = new KafkajsLink(internals, group.cluster, settings)
+}
 
-  // kafkajs logs the error, stops this runner, emits CRASH, and starts another runner if it should.
-  let crashed: Promise<void> | undefined
-  let isStopRequested = false
-  const crash = (error: unknown): void => {
-    if (!isStopRequested) crashed ??= runner.onCrash(error).catch(() => {})
+function linkEvents({ runner, group, internals, offsets, crash }: Context): LinkObserver {
+  const { groupId } = group
+  const { events } = internals
+  const emit = (event: string, payload: () => object | undefined): void => {
+    const { instrumentationEmitter: instruments } = runner
+    try {
+      if (instruments.emitter.listenerCount(event) > 0) instruments.emit(event, payload())
+    } catch (error) {
+      crash(error)
+    }
   }
-
-  const instruments = instrumentation(runner, internals)
-  const client: Client = {
-    settings,
-    link,
-    logger: group.logger,
-    stockAssignors: setup.isMigrating ? stockAssignors(group) : [],
-    topics: () => group.topicsSubscribed,
-    observer: {
-      ...instruments,
-      failed: crash,
-      joined(...details) {
-        // In this order, a listener's seek comes before the first fetch.
-        instruments.joined(...details)
-        reader.resume()
-      },
+  let isConnected = false
+  return {
+    found() {
+      if (!isConnected) emit(events.CONNECT, () => undefined)
+      isConnected = true
+    },
+    heartbeat: ({ memberId, generation }) =>
+      emit(events.HEARTBEAT, () => ({ groupId, memberId, groupGenerationId: generation })),
+    committed({ memberId, generation }, stored) {
+      offsets.markCommitted(stored)
+      emit(events.COMMIT_OFFSETS, () => ({
+        groupId,
+        memberId,
+        groupGenerationId: generation,
+        topics: commitRows(stored),
+      }))
     },
   }
-  const isStopping = (): boolean => member.isStopping
-  const member: Member<KafkajsReader> = new Member(
-    setup,
-    client,
-    (session) =>
-      new KafkajsReader({
-        internals,
-        runner,
-        group,
-        link,
-        session,
-        concurrency,
-        isStopping,
-        crash,
-      }),
-  )
-  const { reader } = member
+}
 
-  const restore = tolerateMissingTopics(group)
-  const connecting = group.connect()
-  const { seek, resume } = group
-  group.seek = (position) => {
-    seek.call(group, position)
-    reader.resume()
-  }
-  group.resume = (topics) => {
-    resume.call(group, topics)
-    reader.resume()
-  }
-  runner.commitOffsets = (request) => reader.offsets.commitRequested(request)
-  runner.stop = async () => {
-    isStopRequested = true
-    await member.stop()
-    await Promise.allSettled([connecting, reader.close()])
-    restore()
+/** One start of a consumer, until it stops or crashes. */
+export class Takeover {
+  readonly runner: Runner
+  readonly #setup: Setup
+  readonly #driver: Driver
+  readonly #reader: KafkajsReader
+  readonly #host: Host
+  /** Resolved when `run()` may return: the member reads, has its share, or has ended. */
+  readonly #ready = deferred()
+  #crashed: Promise<void> | undefined
+  #isStopRequested = false
+
+  constructor(runner: Runner, setup: Setup) {
+    const { internals, membership, instanceId, concurrency } = setup
+    const group = runner.consumerGroup
+    const driver = new Driver(membership)
+    const ended = new AbortController()
+    setMaxListeners(0, ended.signal)
+    const holdings = new Map<string, Holding>()
+    const directory = new Directory(internals, group.cluster)
+    const offsets = new Offsets(group, driver, holdings)
+    const context: Context = {
+      ...{ internals, runner, group, driver, directory, offsets, concurrency },
+      waiters: membership.waiters,
+      signal: ended.signal,
+      crash: (error) => this.#crash(error),
+    }
+    const observer = linkEvents(context)
+    const link = new KafkajsLink({
+      internals,
+      directory,
+      observer,
+      instanceId,
+      groupId: group.groupId,
+    })
+    const reader = new KafkajsReader(context, holdings, link.topicIds)
+    const { Assigned, Revoked } = membership.listeners
+    const rebalances = new RebalanceEvents(context, reader, Boolean(Assigned ?? Revoked))
+    reader.onStart = this.#ready.resolve
+
+    this.runner = runner
+    this.#setup = setup
+    this.#driver = driver
+    this.#reader = reader
+    this.#host = {
+      settings: settingsOf(runner, instanceId),
+      link,
+      reader,
+      logger: group.logger,
+      stockAssignors: membership.isMigrating ? stockAssignors(group, link) : [],
+      observer: {
+        rebalancing: () => rebalances.rebalancing(),
+        joined: (round) => rebalances.joined(round),
+        settled: () => {
+          reader.settle()
+          this.#ready.resolve()
+        },
+        ended: (error) => {
+          ended.abort()
+          reader.forget([...holdings.values()])
+          if (error) this.#crash(error)
+          this.#ready.resolve()
+        },
+      },
+    }
+
+    const { resume } = group
+    group.seek = ({ topic, partition, offset }) =>
+      reader.seek({ topic, partition: Number(partition) }, BigInt(offset))
+    group.resume = (topics) => {
+      resume.call(group, topics)
+      reader.wake()
+    }
+    runner.commitOffsets = (request) => offsets.commitRequested(request)
+    runner.stop = () => this.stop()
   }
 
-  await connecting.catch(crash)
-  if (!crashed) await member.join().catch(() => {})
-  await crashed
+  /** Stands in for `runner.start()`. The member has one life at a time, so `last` ends first. */
+  async start(last: Takeover | undefined): Promise<void> {
+    if (last && !last.#driver.hasEnded) await last.stop()
+    if (this.#driver.hasEnded) return
+    const resume = this.#reader.suspend()
+    try {
+      this.#driver.start(this.#host)
+      this.#driver.subscribe(this.runner.consumerGroup.topicsSubscribed)
+      await this.#ready.promise
+    } catch (error) {
+      this.#crash(error)
+    }
+    // As in kafkajs, a seek or a pause straight after `await consumer.run()` comes before any record.
+    setImmediate(resume)
+    await this.#crashed
+  }
+
+  stop(): Promise<void> {
+    this.#isStopRequested = true
+    return this.#driver.stop()
+  }
+
+  /** kafkajs logs the error, stops this runner, emits CRASH, and starts another runner if it should. */
+  #crash(error: unknown): void {
+    if (this.#isStopRequested) return
+    this.#crashed ??= this.runner
+      .onCrash(error)
+      .then(() => this.#setup.afterCrash())
+      .catch(() => {})
+  }
 }

@@ -109,7 +109,11 @@ const HANDLERS = {
 }
 
 async function main() {
-  obey({ stop: () => consumer.disconnect(), stats: () => attachment.stats() })
+  obey({
+    stop: () => consumer.disconnect(),
+    stats: () => attachment.stats(),
+    retire: () => attachment.retire(),
+  })
   await consumer.connect()
   for (const topic of args.topics) {
     // A topic that does not exist yet stays subscribed.

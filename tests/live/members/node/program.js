@@ -18,16 +18,17 @@ const DEFAULTS = {
   locality: undefined,
   spread: undefined,
   weight: undefined,
+  host: undefined,
   group_file: undefined,
   protocol: 'classic',
   remote_assignor: undefined,
   session_ms: 30000,
-  heartbeat_ms: 500,
+  heartbeat_ms: undefined,
   rebalance_ms: 60000,
   metadata_ms: 2000,
   fetch_wait_ms: 200,
-  commit: 'manual',
-  commit_ms: 1000,
+  commit: 'auto',
+  commit_ms: undefined,
   process_ms: 0,
   revoke_ms: 0,
 }
@@ -54,7 +55,8 @@ function readArguments(extraDefaults) {
   for (const argument of process.argv.slice(2)) {
     const [, key, value] = argument.match(/^([^=]*)=?(.*)$/s)
     check(key in args, argument)
-    args[key] = typeof args[key] === 'number' || key === 'weight' ? Number(value) : value
+    const isNumber = typeof args[key] === 'number' || /_ms$|^weight$/.test(key)
+    args[key] = isNumber ? Number(value) : value
   }
   args.bootstrap = args.bootstrap.split(',')
   args.topics = args.topics.split(',')
@@ -79,7 +81,7 @@ class Progress {
 
   constructor(commit) {
     this.#commit = commit
-    if (args.commit === 'manual') setInterval(() => this.commit(), args.commit_ms)
+    if (args.commit === 'manual') setInterval(() => this.commit(), args.commit_ms ?? 1000)
   }
 
   async process(topic, partition, offset) {
@@ -115,9 +117,9 @@ class Progress {
 
 /** The options of `attach` that both clients take. */
 function attachOptions(progress) {
-  const { strategy, locality, spread, weight, migrating, group_file: groupFile } = args
+  const { strategy, locality, spread, weight, host, migrating, group_file: groupFile } = args
   return {
-    ...{ strategy, locality, spread, weight, migrating, groupFile },
+    ...{ strategy, locality, spread, weight, host, migrating, groupFile },
     onPartitionsAssigned: (topics) => emit('assigned', { partitions: pairs(topics) }),
     async onPartitionsRevoked(topics) {
       const partitions = pairs(topics)
@@ -152,9 +154,10 @@ function derivedEvents(onRevoked) {
 }
 
 /** Obeys signals and standard input. `commands` adds to the contract's. */
-function obey({ stop, stats, commands }) {
+function obey({ stop, stats, retire, commands }) {
   const handlers = {
     stats: () => emit('stats', { stats: stats() }),
+    retire: () => retire().then(stopOnce, fatal),
     revoke_ms: (ms) => Object.assign(args, { revoke_ms: Number(ms) }),
     process_ms: (ms) => Object.assign(args, { process_ms: Number(ms) }),
     stall(ms) {

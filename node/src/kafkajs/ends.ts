@@ -1,0 +1,39 @@
+// The ends of a partition's log. Only its leader answers, while a follower, or a broker that has just
+// stopped leading, still serves fetches from a log that may be behind.
+import { byTopic, keyOf, type Partition } from '../group/partitions.js'
+import { ListOffsets } from './broker-apis.js'
+import { EARLIEST, LATEST } from './holding.js'
+import type { Line } from './line.js'
+
+const READ_UNCOMMITTED = 0
+
+/** The offsets by partition key. A partition that the broker does not lead is left out. */
+export async function listEnds(
+  line: Line,
+  wanted: (Partition & { timestamp: bigint })[],
+  isolationLevel: number,
+): Promise<Map<string, bigint>> {
+  const topics = byTopic(wanted, (row) => row)
+  const ends = new Map<string, bigint>()
+  for (const { topic, partitions } of (await line.send(ListOffsets, { isolationLevel, topics }))
+    .topics) {
+    for (const { partition, code, offset } of partitions)
+      if (code === 0 && offset >= 0n) ends.set(keyOf({ topic, partition }), offset)
+  }
+  return ends
+}
+
+/** Whether this broker leads the partition, and its log does not have the offset. */
+export async function isOutOfRange(
+  line: Line,
+  { topic, partition }: Partition,
+  offset: bigint,
+): Promise<boolean> {
+  const [[first], [next]] = await Promise.all(
+    [EARLIEST, LATEST].map(async (timestamp) => {
+      const ends = await listEnds(line, [{ topic, partition, timestamp }], READ_UNCOMMITTED)
+      return [...ends.values()]
+    }),
+  )
+  return first !== undefined && next !== undefined && (offset < first || offset > next)
+}
