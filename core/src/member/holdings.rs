@@ -126,6 +126,15 @@ impl Holdings {
         self.list(|it| it.stage == Stage::Reading)
     }
 
+    /// Those that may have a record in hand.
+    pub fn started(&self) -> Vec<Position> {
+        self.list(|it| matches!(it.stage, Stage::Reading | Stage::Draining(_)))
+    }
+
+    pub fn is_telling(&self) -> bool {
+        self.telling.is_some()
+    }
+
     /// A partition on its way out is claimed to the end, so that nobody else starts on it.
     pub fn claims(&self) -> Vec<Position> {
         self.list(|it| it.fate != Fate::Lost || it.is_assigned)
@@ -269,7 +278,11 @@ impl Member {
             self.emit(Command::Forget(forgotten));
         }
         self.tell(Change::Lost, |it| it.stage == Stage::Drained && it.fate == Fate::Lost, Stage::Telling);
-        self.tell(Change::Revoked, |it| it.stage == Stage::Drained, Stage::Telling);
+        // Round two waits for the slowest of them anyway, so the listener hears of them all at once.
+        let is_on_its_way = |it: &Holding| it.fate == Fate::Revoked && it.stage < Stage::Drained;
+        if !self.life.holdings.all.iter().any(is_on_its_way) {
+            self.tell(Change::Revoked, |it| it.stage == Stage::Drained, Stage::Telling);
+        }
     }
 
     pub(super) fn acquire_holdings(&mut self) {

@@ -100,11 +100,11 @@ impl Member {
             }
         } else if is_handing_over {
             let grace = HANDOVER_GRACE_MS.min(life.config.rebalance() / 3);
-            if life.round.is_transactional {
-                self.has_cleared_hands();
-                return false;
-            }
-            if !self.is_due(wish.since + grace) {
+            // A listener may be ending a transaction.
+            let is_listening = life.round.is_transactional && life.holdings.is_telling();
+            // Commits fail until the round whose SyncGroup was refused has been run again.
+            let grace = if life.calls.failures(Kind::Sync) > 0 { 0 } else { grace };
+            if !self.has_cleared_hands() || is_listening || !self.is_due(wish.since + grace) {
                 return false;
             }
         }
@@ -113,7 +113,7 @@ impl Member {
 
     fn has_cleared_hands(&mut self) -> bool {
         if self.life.round.is_transactional && self.life.round.quiet == Quiet::No {
-            let partitions = self.life.holdings.reading();
+            let partitions = self.life.holdings.started();
             self.life.round.quiet = Quiet::Drained;
             if !partitions.is_empty() {
                 let ticket = self.new_ticket();

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use stickyrack_core::member::{Change, Command, Position, Request};
+use stickyrack_core::member::{Change, Command, Lane, Position, Request};
+
+use stickyrack_core::wire;
 
 use super::process::{Record, State};
 use super::world::{Address, Partition, SESSION_MS, TOPICS, World, topic_number};
@@ -56,6 +58,17 @@ impl World {
             {
                 "gives up a partition with a record in hand"
             }
+            Command::Committed { code: 1.., .. } if !self.is_harsh => "fails a commit for no cause",
+            Command::Send { request: Request::Join { .. }, .. }
+                if process.lanes[Lane::Join as usize].is_stale(self.now) =>
+            {
+                "trusts an idle connection"
+            }
+            Command::Send { request: Request::Sync { assignments: Some(all), .. }, .. }
+                if self.leaves_out_a_topic(index, all) =>
+            {
+                "takes an error for a missing topic"
+            }
             Command::End(Some(failure)) => &failure.message,
             Command::End(None) if process.stopped_at.is_none() => "ends by itself",
             Command::End(None) if !process.holdings.is_empty() || process.open_commits > 0 => {
@@ -71,6 +84,14 @@ impl World {
         if !violation.is_empty() {
             self.fail(format!("{index} {violation}"));
         }
+    }
+
+    /// A lone leader that wants a topic gets some of it, since none is ever missing.
+    fn leaves_out_a_topic(&self, index: usize, assignments: &[(String, Vec<u8>)]) -> bool {
+        let [(_, bytes)] = assignments else { return false };
+        let assigned = wire::read_assignment(bytes).unwrap().partitions;
+        let joined_with = &self.processes[index].joined_with;
+        !self.is_harsh && joined_with.iter().any(|topic| assigned.iter().all(|(name, _)| **topic != **name))
     }
 
     pub fn judge_delivery(&mut self, index: usize, partition: Partition) {
@@ -99,12 +120,31 @@ impl World {
         if record.offset == log.finished && record.topic_id == self.broker.topics[record.partition.0].id {
             log.finished += 1;
         }
+        let process = &self.processes[index];
+        let is_stuck = self.now > record.began_at + u64::from(process.config.stall_ms) + SESSION_MS;
+        if is_stuck
+            && process.frozen_until < record.began_at
+            && process.holdings.values().any(|it| it.state == State::Reading)
+        {
+            self.fail(format!("{index} keeps partitions for an application that is stuck"));
+        }
         let generation = self.broker.coordinator.generation();
         if self.processes[index].is_transactional && !self.is_harsh && record.generation != generation {
             self.fail(format!(
                 "{index}'s transaction spans generations {} and {generation}",
                 record.generation
             ));
+        }
+    }
+
+    pub fn judge_stop(&self, index: usize) {
+        let process = &self.processes[index];
+        if process.is_stopping
+            && process.holdings.is_empty()
+            && process.open_commits == 0
+            && process.member.is_joining()
+        {
+            self.fail(format!("{index} waits for a join before it stops"));
         }
     }
 

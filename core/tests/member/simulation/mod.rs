@@ -13,6 +13,7 @@ mod process;
 mod world;
 
 use std::panic::catch_unwind;
+use std::sync::OnceLock;
 
 use world::World;
 
@@ -26,15 +27,18 @@ fn no_record_is_lost_or_read_twice_and_every_partition_ends_with_a_reader() {
     });
     let is_traced = std::env::var_os("TRACE").is_some();
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
-    let failed: Vec<u64> = std::thread::scope(|scope| {
-        let run = |lane| {
-            let mut seeds = seeds.clone().skip(lane).step_by(threads);
+    let first_failure = OnceLock::new();
+    std::thread::scope(|scope| {
+        for thread in 0..threads {
+            let (seeds, first_failure) = (seeds.clone().skip(thread).step_by(threads), &first_failure);
             scope.spawn(move || {
-                seeds.find(|&seed| catch_unwind(|| World::new(seed, is_traced).run()).is_err())
-            })
-        };
-        let runs: Vec<_> = (0..threads).map(run).collect();
-        runs.into_iter().filter_map(|run| run.join().unwrap()).collect()
+                for seed in seeds.take_while(|_| first_failure.get().is_none()) {
+                    if catch_unwind(|| World::new(seed, is_traced).run()).is_err() {
+                        first_failure.get_or_init(|| seed);
+                    }
+                }
+            });
+        }
     });
-    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
+    assert_eq!(first_failure.get(), None, "this seed fails");
 }

@@ -1,6 +1,7 @@
 //! One consumer: the real member, a driver that does as it is told, and an application with one thread.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use stickyrack_core::member::{
     AutoCommit, Body, Change, Command, Config, Event, Lane, Member, Position, Request, Ticket,
@@ -27,6 +28,15 @@ pub struct Connection {
     pub number: u32,
     pub cut_until: u64,
     pub last_arrival: u64,
+    /// When it last carried anything, if it is open.
+    used_at: Option<u64>,
+}
+
+impl Connection {
+    /// A firewall may have dropped it.
+    pub fn is_stale(&self, now: u64) -> bool {
+        self.used_at.is_some_and(|time| now > time + 3_500)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,7 +81,10 @@ pub struct Process {
     pub holdings: BTreeMap<Partition, Holding>,
     pub in_hand: Option<Record>,
     pub next_record_ms: Option<u64>,
+    /// When it was told to stop or to retire.
     pub stopped_at: Option<u64>,
+    pub is_stopping: bool,
+    pub joined_with: Vec<Arc<str>>,
     /// A fetch has failed because a topic was made again, and the member has been told.
     has_hint: bool,
     pub commit_in_flight: Option<Ticket>,
@@ -102,6 +115,8 @@ impl Process {
             in_hand: None,
             next_record_ms: None,
             stopped_at: None,
+            is_stopping: false,
+            joined_with: Vec::new(),
             has_hint: false,
             commit_in_flight: None,
             open_commits: 0,
@@ -155,6 +170,7 @@ impl World {
             }
             Input::Stop | Input::Retire => {
                 process.stopped_at.get_or_insert(now);
+                process.is_stopping |= matches!(input, Input::Stop);
                 self.tell(index, if matches!(input, Input::Stop) { Event::Stop } else { Event::Retire });
             }
             Input::Answer(address, answer) => self.take_answer(address, answer),
@@ -170,6 +186,7 @@ impl World {
             }
         }
         self.work(index);
+        self.judge_stop(index);
     }
 
     fn tell(&mut self, index: usize, event: Event) {
@@ -192,6 +209,9 @@ impl World {
         // A driver need not pass on what comes from a connection that it has closed, but it may.
         if self.processes[index].lanes[lane as usize].number != connection && self.random.bool() {
             return;
+        }
+        if let Some(time) = &mut self.processes[index].lanes[lane as usize].used_at {
+            *time = self.now;
         }
         self.processes[index].commit_in_flight.take_if(|open| *open == ticket);
         let results: Vec<_>;
@@ -230,6 +250,10 @@ impl World {
             Command::Send { ticket, request } => {
                 let lane = request.lane();
                 let connection = process.lanes[lane as usize].number;
+                process.lanes[lane as usize].used_at = Some(self.now);
+                if let Request::Join { topics, .. } = &request {
+                    process.joined_with.clone_from(topics);
+                }
                 if matches!(request, Request::Commit { .. }) {
                     process.commit_in_flight = Some(ticket);
                 }
@@ -238,6 +262,7 @@ impl World {
             }
             Command::HangUp { lane, .. } => {
                 process.lanes[lane as usize].number += 1;
+                process.lanes[lane as usize].used_at = None;
                 process.commit_in_flight.take_if(|_| lane == Lane::Prompt);
             }
             Command::Hold(partitions) => {
