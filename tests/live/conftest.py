@@ -21,6 +21,11 @@ def pytest_configure(config):
         os.environ[BOOTSTRAP] = brokers.bootstrap
 
 
+def pytest_collection_modifyitems(items):
+    """The soak takes minutes, and the other workers would end up waiting for it."""
+    items.sort(key=lambda item: item.name != "test_one_deck_of_faults")
+
+
 @pytest.fixture(scope="session")
 def bootstrap():
     """The address of the cluster that the whole run shares. No test may stop its brokers."""

@@ -11,14 +11,18 @@ from harness.member import CLIENTS
 
 LOG_REQUESTS = ["-Dorg.slf4j.simpleLogger.log.kafka.request.logger=debug"]
 MEMBER_RACKS = ("az-a", "az-a", "az-b", "az-b", "az-b")
+THREE_REPLICAS = [[1, 2, 3], [2, 3, 1], [3, 1, 2]] * 5
 
 # locality: (the brokers' settings, each partition's nodes, the fewest remote partitions possible)
 CLUSTERS = {
     # Every leader is in az-c, so each member has to fetch from a follower to stay in its rack.
     # The members in az-a have room for six of its eight partitions.
     "replica": ({}, [[3, 1]] * 8 + [[3, 2]] * 7, 2),
-    "leader": ({"replica.selector.class": None}, [[1, 2, 3], [2, 3, 1], [3, 1, 2]] * 5, 5),
+    # Without follower fetching only the leaders count, and a third of them are in az-c.
+    "leader": ({"replica.selector.class": None}, THREE_REPLICAS, 5),
+    "nearest": ({"replica.selector.class": None}, THREE_REPLICAS, 5),
 }
+SHARES = {"replica": "remote-share", "leader": "remote-share", "nearest": "off-leader-share"}
 
 
 def sources(brokers, starts):
@@ -38,7 +42,10 @@ def sources(brokers, starts):
     return racks
 
 
-@pytest.mark.parametrize("locality", CLUSTERS)
+@pytest.mark.parametrize(
+    "locality",
+    ["replica", *(pytest.param(each, marks=pytest.mark.long) for each in ("leader", "nearest"))],
+)
 def test_measured_remote_reads_agree_with_the_reported_share(locality, tmp_path):
     settings, layout, fewest_remote = CLUSTERS[locality]
     with (
@@ -63,5 +70,5 @@ def test_measured_remote_reads_agree_with_the_reported_share(locality, tmp_path)
         assert all(reads.values()), reads
         remote = [read for read, racks in reads.items() if racks != {read[0].rack}]
         assert len(remote) == fewest_remote, reads
-        reported = group.leader.stats()["remote-share"]
+        reported = group.leader.stats()[SHARES[locality]]
         assert reported == pytest.approx(len(remote) / len(layout))

@@ -1,12 +1,14 @@
 """Static members: restarts, eviction and fencing, beside what the simulator predicts."""
 
 import pytest
+from choices import in_ci
 from harness.base import DEADLINE_S
 from harness.member import CLIENTS
 from harness.predict import member_entry, stickyrack
 
 SHORT_SESSION_MS = 6000
 LONG_SESSION_MS = 120_000
+long = pytest.mark.long
 
 
 def simulated_rebalances(group, session_ms, restarts, away_ms):
@@ -69,7 +71,10 @@ def test_a_topic_that_is_added_in_a_rolling_restart_is_read(group, client):
 
 @pytest.mark.parametrize(
     "clients",
-    [*((client,) * 3 for client in CLIENTS), ("java", "aiokafka", "kafkajs")],
+    [
+        *(pytest.param((client,) * 3, marks=long) for client in CLIENTS),
+        ("java", "aiokafka", "kafkajs"),
+    ],
     ids=[*CLIENTS, "mixed"],
 )
 def test_an_evicted_follower_or_leader_gets_its_own_partitions_back(group, clients):
@@ -116,6 +121,7 @@ def die_while_revoking(group, client, **options):
     group.successor(doomed, revoke_ms=0).wait_event("joined")
 
 
+@long
 def test_stock_java_leaves_withheld_partitions_unread_until_the_next_rebalance(group):
     die_while_revoking(group, "java", stock=True, strategy="cooperative-sticky")
     group.wait_flowing(records=12)
@@ -125,7 +131,7 @@ def test_stock_java_leaves_withheld_partitions_unread_until_the_next_rebalance(g
     group.verify()
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("java", "aiokafka", "kafkajs"))
 def test_withheld_partitions_are_read_after_their_owner_dies_while_revoking(group, client):
     die_while_revoking(group, client)
     group.verify()

@@ -1,6 +1,7 @@
 """Stock Java and librdkafka members share a cooperative group with ours, whoever leads."""
 
 import pytest
+from choices import in_ci
 from harness.member import CLIENTS
 
 STOCK_CLIENTS = ("java", "confluent-kafka")
@@ -22,7 +23,7 @@ def test_a_stock_member_leads(group, client):
     assert not any(member.events("led") for member in ours)
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("java", "kafka-python", "kafkajs"))
 def test_we_lead_stock_members(group, client):
     group.create_topic(9)
     group.produce()

@@ -16,6 +16,8 @@ from harness.base import BUILD, wait_for
 
 RACKS = ("az-a", "az-b", "az-c")
 LIBS = BUILD / "kafka" / "libs"
+# Written by harness.warm.
+CLASS_ARCHIVE = BUILD / "kafka" / "classes.jsa"
 
 JVM_FLAGS = (
     "-Xms64m",
@@ -106,7 +108,8 @@ class Brokers:
         self.bootstrap = ",".join(f"127.0.0.1:{port}" for port in self._ports.values())
         self._settings = dict(settings or {})
         jars = os.pathsep.join([str(libs / "*"), *map(str, classpath)])
-        self._java = ["java", *JVM_FLAGS, *jvm_flags, "-cp", jars]
+        archive = [f"-XX:SharedArchiveFile={CLASS_ARCHIVE}"] if CLASS_ARCHIVE.exists() else []
+        self._java = ["java", *JVM_FLAGS, *archive, *jvm_flags, "-cp", jars]
         self._running: dict[int, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> "Brokers":
