@@ -7,6 +7,7 @@ mod assignor;
 mod coordinator;
 mod errors;
 mod input;
+mod member;
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -49,5 +50,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(subscribed_topics, module)?)?;
     module.add_class::<assignor::Assignor>()?;
     module.add_class::<coordinator::Coordinator>()?;
+    module.add_class::<member::Member>()?;
     Ok(())
 }
