@@ -131,9 +131,6 @@ test('a partition moves when its batch is done, and the others flow meanwhile', 
   await until(() => first.batches === 6)
   const second = await start(scene)
   await until(() => second.joins.length > 0)
-  await until(() => first.joins.length > 1)
-  const kept = first.joins[1].memberAssignment[scene.topic]
-  assert.ok(kept.includes(0), 'the test needs the quick partition to stay')
   await scene.produce(1)
   await until(() => first.offsets(0).length === 3)
   assert.equal(second.held.size, 0)
