@@ -1,3 +1,5 @@
+import './unbundled.js'
+
 export type { Group, GroupMember, Partitions, Result } from './assign.js'
 export { assign } from './assign.js'
 export type { Assignment, JoinedGroup, JoinedMember, Rebalance, Subscription } from './assignor.js'

@@ -112,3 +112,22 @@ test('a million calls leak nothing', (t) => {
   t.diagnostic(`grew by ${megabytes.toFixed(1)} MB`)
   assert.ok(megabytes < 8, `grew by ${megabytes} MB`)
 })
+
+test("the member's binding refuses a number that N-API would round or wrap", () => {
+  const member = new addon.RawGroupMember([])
+  const commit = (fields) => ({
+    kind: 'Commit',
+    token: 1,
+    offsets: [{ topic: 't', partition: 0, offset: 0n, ...fields }],
+  })
+  const bad = [
+    [commit({ partition: 1.9 }), /1\.9 is not a valid partition/],
+    [commit({ partition: 2 ** 32 }), /4294967296 is not a valid partition/],
+    [commit({ offset: 2n ** 64n }), /offset must fit in 64 bits/],
+    [{ kind: 'Reply', ticket: 1, code: 65_536, body: { kind: 'None' } }, /not a valid error code/],
+    [{ kind: 'Drained', ticket: Number.NaN }, /NaN is not a valid ticket/],
+  ]
+  for (const [event, message] of bad)
+    refuses(() => call(() => member.handle(0, event)), 'invalid_input', message)
+  assert.equal(member.pollCommand(), null)
+})

@@ -1,7 +1,7 @@
 // What `attach` checks before any broker is needed. tests/live/node has the rest.
 const assert = require('node:assert/strict')
 const { test } = require('node:test')
-const { Kafka } = require('kafkajs')
+const { Kafka, logLevel } = require('kafkajs')
 const { attach } = require('stickyrack/kafkajs')
 const { createApplication, refuses } = require('./support.js')
 
@@ -30,6 +30,29 @@ test('a bad option is refused, and attach then works once', () => {
   }
   assert.equal(attach(consumer).stats()['rebalance-total'], 0)
   refuses(() => attach(consumer), 'invalid_input', /already attached/)
+})
+
+test('a setting that the member cannot use is a crash that names it', async () => {
+  const silent = new Kafka({ brokers: [], logLevel: logLevel.NOTHING })
+  const bad = [
+    [{ sessionTimeout: '30s' }, /session timeout .* not NaN/],
+    [{ rebalanceTimeout: -1 }, /rebalance timeout .* not -1/],
+  ]
+  for (const [settings, message] of bad) {
+    const consumer = silent.consumer({ groupId: 'g', ...settings })
+    attach(consumer)
+    const crashes = []
+    consumer.on(consumer.events.CRASH, ({ payload }) => crashes.push(payload))
+    await consumer.run({ eachMessage: async () => {} })
+    const [{ error, restart }] = crashes
+    assert.deepEqual([crashes.length, error.code, restart], [1, 'invalid_option', false])
+    assert.match(error.message, message)
+  }
+})
+
+test('retire() resolves at once for a consumer that is not running', async () => {
+  const silent = new Kafka({ brokers: [], logLevel: logLevel.NOTHING })
+  assert.equal(await attach(silent.consumer({ groupId: 'g' })).retire(), undefined)
 })
 
 test('another copy, shape or version of kafkajs is refused', (t) => {

@@ -4,6 +4,7 @@ const { spawnSync } = require('node:child_process')
 const { readFileSync, renameSync } = require('node:fs')
 const { join } = require('node:path')
 const { test } = require('node:test')
+const { buildSync } = require('esbuild')
 const { hostPlatform } = require('../dist/platform.js')
 const { createApplication, ROOT } = require('./support.js')
 
@@ -30,6 +31,7 @@ test('the types accept right calls and refuse wrong ones, in both module systems
     export const partitions: number[] = assign(group, { locality: 'leader' }).target.m.t
     export const bytes: Buffer = new Assignor().subscription({ topics: ['t'] })
     export const total: number = attach(consumer, { groupInstanceId: 'p' }).stats()['rebalance-total']
+    export const retired: Promise<void> = attach(consumer).retire()
     // @ts-expect-error
     assign(group, { strategy: 'stiky' })
     // @ts-expect-error
@@ -54,6 +56,29 @@ test('a platform with no addon is told what to do', (t) => {
   renameSync(join(prebuilds, hostPlatform()), join(prebuilds, 'plan9-mips'))
   assert.match(application.failure('require("stickyrack")'), /no addon.*plan9-mips.*install Rust/)
 })
+
+for (const format of ['cjs', 'esm']) {
+  test(`a bundle in ${format} format is told to mark the package external, and then runs`, (t) => {
+    const application = createApplication(t)
+    const outfile = join(application.folder, format === 'cjs' ? 'out/app.cjs' : 'out/app.mjs')
+    const bundleAndRun = (entry, external) => {
+      const stdin = { contents: `import '${entry}'`, resolveDir: application.folder }
+      buildSync({ stdin, outfile, format, external, bundle: true, platform: 'node' })
+      return spawnSync(process.execPath, [outfile], { encoding: 'utf8' })
+    }
+    const clients = ['kafkajs', '@platformatic/kafka']
+    for (const entry of ['', '/coordinator', '/kafkajs', '/platformatic']) {
+      const { stderr } = bundleAndRun(`stickyrack${entry}`, clients)
+      assert.match(
+        stderr,
+        /^StickyrackError: .*inlined by a bundler.*Mark stickyrack .* as external/m,
+      )
+      assert.doesNotMatch(stderr, /Rust/)
+    }
+    const { status, stderr } = bundleAndRun('stickyrack/kafkajs', [...clients, 'stickyrack'])
+    assert.deepEqual([status, stderr], [0, ''])
+  })
+}
 
 test('a damaged addon is named', (t) => {
   const application = createApplication(t)

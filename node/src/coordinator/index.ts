@@ -1,3 +1,4 @@
+import '../unbundled.js'
 import { bytes, integer, list, record, refuse, text } from '../checks.js'
 import { addon, call } from '../native.js'
 import { checkOptionsObject } from '../options.js'

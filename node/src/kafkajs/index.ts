@@ -1,3 +1,4 @@
+import '../unbundled.js'
 import type { Consumer, ConsumerRunConfig } from 'kafkajs'
 import { checkName } from '../checks.js'
 import { claim } from '../group/claim.js'

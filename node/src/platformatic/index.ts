@@ -1,3 +1,4 @@
+import '../unbundled.js'
 import { Console } from 'node:console'
 import type { Consumer } from '@platformatic/kafka' with { 'resolution-mode': 'import' }
 import { refuse } from '../checks.js'

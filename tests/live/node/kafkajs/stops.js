@@ -119,7 +119,12 @@ for (const callback of ['onPartitionsAssigned', 'onPartitionsRevoked']) {
   test(`${callback} may await a stop, also one that is under way`, async (t) => {
     const scene = await createScene(t, 1)
     const ended = gate(scene)
-    const options = { async [callback]() { await member.consumer.disconnect(); ended.open() } }
+    const options = {
+      async [callback]() {
+        await member.consumer.disconnect()
+        ended.open()
+      },
+    }
     const member = await start(scene, { options, config: PATIENT })
     await member.running
     await Promise.all([member.consumer.disconnect(), ended.opened])
