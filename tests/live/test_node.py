@@ -104,6 +104,34 @@ def test_kafkajs_hands_over_in_the_middle_of_a_batch(group, handler):
     assert group.verify().repeated_records == 0
 
 
+# The newest request versions of older brokers, by API key: Fetch, ListOffsets, Metadata,
+# OffsetCommit, OffsetFetch, FindCoordinator, JoinGroup, Heartbeat, LeaveGroup and SyncGroup.
+OLDER_BROKERS = {
+    "0.11": {1: 5, 2: 2, 3: 4, 8: 3, 9: 3, 10: 1, 11: 2, 12: 1, 13: 1, 14: 1},
+    "2.8": {1: 12, 2: 6, 3: 11, 8: 8, 9: 7, 10: 3, 11: 7, 12: 4, 13: 4, 14: 5},
+}
+
+
+@pytest.mark.parametrize("release", ["0.11", *long("2.8")])
+def test_kafkajs_speaks_the_request_versions_of_an_older_broker(group, release):
+    newest = OLDER_BROKERS[release]
+
+    def cap(reply):
+        for api in reply.api_keys:
+            api.max_version = newest.get(api.api_key, api.max_version)
+
+    group.create_topic(2)
+    group.produce()
+    proxy = group.proxy()
+    proxy.rewrite("ApiVersions", cap, times=1000)
+    old = group.join("kafkajs", bootstrap=proxy.bootstrap)
+    group.join("kafkajs")
+    group.wait_flowing()
+    old.stop()
+    assert {join.request.API_VERSION for join in proxy.requests("JoinGroup")} == {newest[11]}
+    assert group.verify().repeated_records == 0
+
+
 @pytest.mark.parametrize("client", NODES)
 def test_a_migrating_member_is_eager_under_either_protocol(group, client):
     group.create_topic(4)

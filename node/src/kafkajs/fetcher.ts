@@ -64,7 +64,7 @@ export class Fetcher implements SourceOwner {
       else if (!group.isPaused(holding.topic, holding.partition))
         add(ready, holding.source ?? this.#replicaOf(holding, now) ?? leader, holding)
     }
-    if (unrouted.length > 0) this.#reroute(unrouted)
+    if (unrouted.length > 0) this.fail(unrouted, `${unrouted[0].key} has no leader`)
     for (const [nodeId, holdings] of unplaced) void this.#place(nodeId, holdings)
     for (const [nodeId, holdings] of ready) {
       const source = this.#sources.get(nodeId) ?? new Source(this.#context, this, nodeId)
