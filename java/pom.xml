@@ -20,6 +20,7 @@
   <modules>
     <module>client</module>
     <module>broker</module>
+    <module>spring-boot-starter</module>
   </modules>
 
   <properties>
@@ -28,6 +29,9 @@
     <maven.compiler.release>11</maven.compiler.release>
     <kafka.version>4.4.0</kafka.version>
     <kafka.oldest.version>3.4.0</kafka.oldest.version>
+    <spring-boot.version>4.2.1</spring-boot.version>
+    <spring-boot.oldest.version>3.1.12</spring-boot.oldest.version>
+    <spring-kafka.oldest.version>3.0.17</spring-kafka.oldest.version>
     <slf4j.version>1.7.36</slf4j.version>
     <gson.version>2.13.1</gson.version>
     <!-- Holds PLATFORM/LIBRARY for each platform that goes into the jar. ci/steps/java fills it for the host. -->
@@ -116,6 +120,7 @@
       <modules>
         <module>../tests/live/members/java</module>
         <module>../tests/live/members/java/spring</module>
+        <module>../tests/live/members/java/spring-oldest</module>
       </modules>
     </profile>
     <profile>
@@ -140,7 +145,7 @@
             <artifactId>maven-javadoc-plugin</artifactId>
             <version>3.11.2</version>
             <configuration>
-              <excludePackageNames>io.stickyrack.internal</excludePackageNames>
+              <excludePackageNames>io.stickyrack.internal:io.stickyrack.internal.*</excludePackageNames>
               <doclint>all,-missing</doclint>
               <detectOfflineLinks>false</detectOfflineLinks>
               <quiet>true</quiet>

@@ -90,7 +90,7 @@ def test_the_oldest_client_leads_the_newest(group, strategy):
     group.create_topic(6)
     group.produce()
     group.defaults = {"strategy": strategy}
-    leader = group.join("java", rack="az-a", kafka_clients="oldest")
+    leader = group.join("java", rack="az-a", version="oldest")
     before, generation = group.holdings(), group.generation
     group.join("java", rack="az-b")
     assert group.holdings() == group.predict(before, strategy=strategy)
@@ -103,7 +103,7 @@ def test_the_oldest_client_leads_the_newest(group, strategy):
 @pytest.mark.long
 def test_a_static_member_that_does_not_resume_a_handover_is_warned(group):
     group.create_topic(4)
-    group.defaults = {"session_ms": 300_000, "resume": False}
+    group.defaults = {"session_ms": 300_000, "plain": True, "resume": False}
     doomed = group.join("java", instance_id="pod-0", revoke_ms=50_000)
     newcomer = group.start("java")
     doomed.wait_event("revoking")

@@ -12,19 +12,29 @@
   </parent>
 
   <artifactId>stickyrack-live-spring</artifactId>
-  <description>The Spring Boot application of docs/java.md, as a fat jar</description>
+  <description>Spring Boot applications on the newest Boot: the scenes, and docs/spring.md's as a fat jar</description>
 
   <properties>
     <skipTests>true</skipTests>
     <maven.compiler.release>17</maven.compiler.release>
-    <spring-boot.version>4.2.1</spring-boot.version>
   </properties>
 
   <dependencies>
     <dependency>
       <groupId>io.stickyrack</groupId>
-      <artifactId>stickyrack</artifactId>
+      <artifactId>stickyrack-spring-boot-starter</artifactId>
       <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.stickyrack</groupId>
+      <artifactId>stickyrack-live-member</artifactId>
+      <version>${project.version}</version>
+      <exclusions>
+        <exclusion>
+          <groupId>*</groupId>
+          <artifactId>*</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>org.springframework.boot</groupId>
@@ -37,6 +47,22 @@
     <finalName>application</finalName>
     <plugins>
       <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <executions>
+          <execution>
+            <phase>package</phase>
+            <goals>
+              <goal>copy-dependencies</goal>
+            </goals>
+            <configuration>
+              <includeScope>runtime</includeScope>
+              <stripVersion>true</stripVersion>
+              <outputDirectory>${project.build.directory}/libs</outputDirectory>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <groupId>org.springframework.boot</groupId>
         <artifactId>spring-boot-maven-plugin</artifactId>
         <version>${spring-boot.version}</version>
@@ -45,6 +71,10 @@
             <goals>
               <goal>repackage</goal>
             </goals>
+            <configuration>
+              <classifier>fat</classifier>
+              <mainClass>example.Application</mainClass>
+            </configuration>
           </execution>
         </executions>
       </plugin>

@@ -4,6 +4,7 @@ import static io.stickyrack.internal.Arguments.present;
 
 import io.stickyrack.internal.FlatBuffer;
 import io.stickyrack.internal.NativeAssignor;
+import io.stickyrack.internal.consumer.Driver;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Map;
@@ -105,11 +106,11 @@ abstract class ConsumerAssignor implements ConsumerPartitionAssignor, Configurab
     Handover.expect(mustRejoin);
     if (!everAssigned) {
       everAssigned = true;
-      if (mustRejoin) {
+      if (mustRejoin && !Driver.isPolling()) {
         LOG.warn(
-            "{}this static member restarted in the middle of a handover. Unless its rebalance"
-                + " listener calls Handover.resume, some partitions go unread until the next"
-                + " rebalance",
+            "{}this static member restarted in the middle of a handover. Some partitions go"
+                + " unread until the next rebalance, unless it is a StickyrackConsumer or its"
+                + " rebalance listener calls Handover.resume",
             settings.logPrefix);
       }
       // Only now is it known that the group chose this assignor out of the consumer's list.

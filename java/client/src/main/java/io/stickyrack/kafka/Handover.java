@@ -9,7 +9,8 @@ import org.apache.kafka.clients.consumer.Consumer;
  *
  * <p>A member that dies while it revokes, and restarts within its session, has nothing to revoke
  * and so never rejoins: the partitions that it was giving up go unread. The assignor sees this, but
- * Kafka lets only the application ask for a rebalance.
+ * Kafka lets only the application ask for a rebalance. {@link StickyrackConsumer} does so by
+ * itself; this class is for a consumer that a framework builds.
  */
 public final class Handover {
   /** Kafka calls the assignor and then the listener on the polling thread, in one poll. */

@@ -20,6 +20,7 @@ final class Arguments {
           Map.entry("locality", "stickyrack.locality"),
           Map.entry("spread", "stickyrack.spread"),
           Map.entry("weight", "stickyrack.weight"),
+          Map.entry("host", "stickyrack.host"),
           Map.entry("group_file", "stickyrack.group.file"),
           Map.entry("protocol", "group.protocol"),
           Map.entry("remote_assignor", "group.remote.assignor"),
@@ -34,17 +35,18 @@ final class Arguments {
           Map.entry("migrating", "false"),
           Map.entry("stock_strategy", "range,cooperative-sticky"),
           Map.entry("session_ms", "30000"),
-          Map.entry("heartbeat_ms", "500"),
           Map.entry("rebalance_ms", "60000"),
           Map.entry("metadata_ms", "2000"),
           Map.entry("fetch_wait_ms", "200"),
-          Map.entry("commit", "manual"),
-          Map.entry("commit_ms", "1000"),
+          Map.entry("commit", "auto"),
           Map.entry("process_ms", "0"),
           Map.entry("revoke_ms", "0"),
+          Map.entry("read", "batch"),
+          Map.entry("plain", "false"),
           Map.entry("resume", "true"));
 
-  private static final Set<String> OTHERS = Set.of("client", "topics", "strategy", "kafka_clients");
+  private static final Set<String> OTHERS =
+      Set.of("client", "topics", "strategy", "heartbeat_ms", "version");
 
   private static final Map<String, String> CLASSES =
       Map.of(
@@ -79,6 +81,15 @@ final class Arguments {
     return Long.parseLong(values.get(key));
   }
 
+  long commitMs() {
+    return Long.parseLong(values.getOrDefault("commit_ms", "1000"));
+  }
+
+  /** Whether the member is Kafka's own consumer, with or without our assignor. */
+  boolean isKafkas() {
+    return is("stock", "true") || is("plain", "true");
+  }
+
   List<String> list(String key) {
     return List.of(values.get(key).split(","));
   }
@@ -97,12 +108,15 @@ final class Arguments {
     config.put("allow.auto.create.topics", false);
     config.put("enable.auto.commit", is("commit", "auto"));
     config.put("enable.metrics.push", false);
-    // A batch must not outlast the poll interval when records are slow.
-    config.put("max.poll.records", 20);
+    if (is("read", "record")) {
+      config.put("max.poll.records", 1);
+    }
     if (!is("protocol", "consumer")) {
       config.put("session.timeout.ms", values.get("session_ms"));
-      config.put("heartbeat.interval.ms", values.get("heartbeat_ms"));
-      if (values.containsKey("strategy") || !is("stock", "true")) {
+      if (values.containsKey("heartbeat_ms")) {
+        config.put("heartbeat.interval.ms", values.get("heartbeat_ms"));
+      }
+      if (values.containsKey("strategy") || is("migrating", "true") || is("plain", "true")) {
         config.put("partition.assignment.strategy", assignorClasses());
       }
     }

@@ -3,6 +3,7 @@ package io.stickyrack.live;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.stickyrack.kafka.Handover;
+import io.stickyrack.kafka.StickyrackConsumer;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
@@ -41,14 +42,18 @@ public final class Member implements ConsumerRebalanceListener {
   private final Consumer<byte[], byte[]> consumer;
   private final Map<TopicPartition, OffsetAndMetadata> uncommitted = new HashMap<>();
   private final AtomicLong stallMs = new AtomicLong();
+  private final boolean commitsByHand;
   private volatile long processMs;
   private volatile long revokeMs;
 
   private Member(Arguments arguments) {
     this.arguments = arguments;
+    commitsByHand = arguments.is("commit", "manual");
     processMs = arguments.number("process_ms");
     revokeMs = arguments.number("revoke_ms");
-    consumer = new KafkaConsumer<>(arguments.consumerConfig());
+    Map<String, Object> config = arguments.consumerConfig();
+    consumer =
+        arguments.isKafkas() ? new KafkaConsumer<>(config) : new StickyrackConsumer<>(config);
   }
 
   public static void main(String[] arguments) {
@@ -85,13 +90,13 @@ public final class Member implements ConsumerRebalanceListener {
       for (ConsumerRecord<byte[], byte[]> record : consumer.poll(POLL)) {
         process(record);
         // Auto-commit covers the whole batch, so that must be finished.
-        if (stopping && !arguments.is("commit", "auto")) {
+        if (stopping && commitsByHand) {
           break;
         }
       }
       if (System.currentTimeMillis() >= commitAt) {
         commit();
-        commitAt = System.currentTimeMillis() + arguments.number("commit_ms");
+        commitAt = System.currentTimeMillis() + arguments.commitMs();
       }
       sleep(stallMs.getAndSet(0));
     }
@@ -109,13 +114,15 @@ public final class Member implements ConsumerRebalanceListener {
         record.partition(),
         "offset",
         record.offset());
-    uncommitted.put(
-        new TopicPartition(record.topic(), record.partition()),
-        new OffsetAndMetadata(record.offset() + 1));
+    if (commitsByHand) {
+      uncommitted.put(
+          new TopicPartition(record.topic(), record.partition()),
+          new OffsetAndMetadata(record.offset() + 1));
+    }
   }
 
   private void commit() {
-    if (uncommitted.isEmpty() || arguments.is("commit", "auto")) {
+    if (uncommitted.isEmpty()) {
       return;
     }
     try {
@@ -140,7 +147,7 @@ public final class Member implements ConsumerRebalanceListener {
     Events.writePartitions("assigned", partitions);
     ConsumerGroupMetadata group = consumer.groupMetadata();
     Events.write("joined", "generation", group.generationId(), "member_id", group.memberId());
-    if (arguments.is("resume", "true")) {
+    if (arguments.is("plain", "true") && arguments.is("resume", "true")) {
       Handover.resume(consumer);
     }
   }
@@ -153,8 +160,8 @@ public final class Member implements ConsumerRebalanceListener {
     Events.writePartitions("revoking", partitions);
     sleep(revokeMs);
     commit();
-    if (arguments.is("commit", "auto")) {
-      // As docs/java.md says: auto-commit alone leaves out what was read during the rejoin.
+    if (arguments.isKafkas() && arguments.is("commit", "auto")) {
+      // As docs/java.md says: Kafka's auto-commit leaves out what was read during the rejoin.
       consumer.commitSync(COMMIT_TIMEOUT);
     }
     uncommitted.keySet().removeAll(partitions);
@@ -183,6 +190,9 @@ public final class Member implements ConsumerRebalanceListener {
     switch (command[0]) {
       case "stats":
         Events.write("stats", "stats", readCounters());
+        break;
+      case "retire":
+        ((StickyrackConsumer<?, ?>) consumer).retire().thenRun(() -> stopping = true);
         break;
       case "revoke_ms":
         revokeMs = Long.parseLong(command[1]);

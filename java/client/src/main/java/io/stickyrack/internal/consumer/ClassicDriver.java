@@ -1,0 +1,371 @@
+package io.stickyrack.internal.consumer;
+
+import io.stickyrack.kafka.Handover;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.InvalidOffsetException;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.consumer.OffsetCommitCallback;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.RebalanceInProgressException;
+import org.apache.kafka.common.errors.TimeoutException;
+import org.apache.kafka.common.utils.Time;
+import org.apache.kafka.common.utils.Timer;
+
+/**
+ * Drives one member of a classic group. Kafka's consumer runs the protocol; each poll of the
+ * application is cut into short ones of Kafka's, and between them we see to what Kafka does not.
+ */
+final class ClassicDriver<K, V> extends Driver<K, V> {
+  private final Consumer<K, V> consumer;
+  private final Internals kafka;
+  private final Session session;
+  private final Commits commits;
+  private final Batch<K, V> batch;
+  private final TopicWatch topics;
+  private final Audit audit;
+  private volatile Retirement retirement;
+
+  /** Those that we have paused, for no longer than one of Kafka's polls. */
+  private final Set<TopicPartition> held = new HashSet<>();
+
+  /** Those that no {@code onPartitionsAssigned} has returned for. */
+  private final Set<TopicPartition> unannounced = new LinkedHashSet<>();
+
+  /** Null unless we know the member to be on its way out. */
+  private Leaving leaving;
+
+  private boolean isInListener;
+  private boolean hasCommitted;
+  private boolean usesTransactions;
+
+  ClassicDriver(
+      Consumer<K, V> consumer,
+      Internals kafka,
+      Function<Duration, ConsumerRecords<K, V>> poll,
+      Runnable unsubscribe) {
+    super(poll, unsubscribe);
+    this.consumer = consumer;
+    this.kafka = kafka;
+    session = new Session(kafka, consumer);
+    batch = new Batch<>(consumer, kafka.subscriptions);
+    topics = new TopicWatch(consumer, kafka);
+    commits = new Commits(consumer, kafka, session, topics);
+    audit = new Audit(consumer, kafka);
+    retirement = new Retirement(consumer, kafka);
+  }
+
+  @Override
+  public ConsumerRebalanceListener listener(ConsumerRebalanceListener application) {
+    if (retirement.hasLeft()) {
+      retirement = new Retirement(consumer, kafka);
+    }
+    // Kafka refuses a null.
+    return application == null ? null : new Listener(application);
+  }
+
+  @Override
+  public ConsumerRecords<K, V> poll(Duration timeout) {
+    Timer timer = Time.SYSTEM.timer(timeout);
+    Retirement ending = retirement;
+    ConsumerRecords<K, V> records = ConsumerRecords.empty();
+    boolean mayStop;
+    kafka.acquire();
+    try {
+      IS_POLLING.set(true);
+      batch.finish();
+      if (kafka.subscriptions.hasAutoAssignedPartitions()) {
+        records = pollAsMember(timer);
+        mayStop = ending.hasLeft();
+      } else {
+        mayStop = ending.isWanted();
+        records = pollAsOutsider(timer, timeout);
+      }
+    } finally {
+      IS_POLLING.set(null);
+      kafka.release();
+    }
+    if (mayStop) {
+      ending.announce();
+    }
+    return records.isEmpty() ? records : batch.watch(records);
+  }
+
+  private ConsumerRecords<K, V> pollAsOutsider(Timer timer, Duration timeout) {
+    if (!retirement.hasLeft() || !kafka.subscriptions.hasNoSubscriptionOrUserAssignment()) {
+      return kafkasPoll.apply(timeout);
+    }
+    do {
+      kafka.network.poll(timer);
+    } while (timer.notExpired());
+    return ConsumerRecords.empty();
+  }
+
+  private ConsumerRecords<K, V> pollAsMember(Timer timer) {
+    do {
+      if (retirement.advance()) {
+        leaveForGood();
+        break;
+      }
+      ConsumerRecords<K, V> records = pollSlice(timer);
+      // Kafka returns other empty records when only the position has moved.
+      if (records != ConsumerRecords.<K, V>empty()) {
+        return records;
+      }
+      timer.update();
+    } while (timer.notExpired() && kafka.subscriptions.hasAutoAssignedPartitions());
+    return ConsumerRecords.empty();
+  }
+
+  private ConsumerRecords<K, V> pollSlice(Timer timer) {
+    if (!audit.allowsJoin(timer)) {
+      return ConsumerRecords.empty();
+    }
+    audit.advance();
+    topics.look();
+    topics.place();
+    commits.tickDuringJoin();
+    timer.update();
+    Duration slice = Duration.ofMillis(Math.min(session.plan(), timer.remainingMs()));
+    ConsumerRecords<K, V> records;
+    try {
+      if (mustWithhold()) {
+        held.addAll(consumer.assignment());
+        held.removeAll(consumer.paused());
+        consumer.pause(held);
+      }
+      records = kafkasPoll.apply(slice);
+    } catch (InvalidOffsetException e) {
+      if (!topics.hasNews()) {
+        throw e;
+      }
+      return ConsumerRecords.empty();
+    } finally {
+      release();
+    }
+    if (!records.isEmpty() && (mustWithhold() || topics.hasNews())) {
+      batch.putBack(records);
+      return ConsumerRecords.empty();
+    }
+    return records;
+  }
+
+  /**
+   * A transaction names its generation, and is fenced if a join ends before it does. So a program
+   * that may use them reads nothing during a join, as under an eager assignor.
+   */
+  private boolean mustWithhold() {
+    boolean mayUseTransactions = !kafka.autoCommits && (usesTransactions || !hasCommitted);
+    return !session.isSure()
+        || retirement.isDue()
+        || (mayUseTransactions && kafka.isJoiningOrAboutTo());
+  }
+
+  private void release() {
+    if (!held.isEmpty()) {
+      held.retainAll(consumer.assignment());
+      consumer.resume(held);
+      held.clear();
+    }
+  }
+
+  @Override
+  public boolean commitSync(Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout) {
+    kafka.acquire();
+    try {
+      noteCommit(offsets);
+      return commits.syncDuringJoin(
+          offsets, timer(timeout == null ? kafka.apiTimeoutMs : timeout.toMillis()));
+    } finally {
+      kafka.release();
+    }
+  }
+
+  @Override
+  public boolean commitAsync(
+      Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
+    kafka.acquire();
+    try {
+      noteCommit(offsets);
+      return commits.asyncDuringJoin(offsets, callback);
+    } finally {
+      kafka.release();
+    }
+  }
+
+  private void noteCommit(Map<TopicPartition, OffsetAndMetadata> offsets) {
+    hasCommitted |= !isInListener;
+    if (offsets == null) {
+      batch.finish();
+    } else {
+      batch.finishBefore(offsets);
+    }
+  }
+
+  private Timer timer(long limitMs) {
+    return leaving == null ? Time.SYSTEM.timer(limitMs) : leaving.timer(limitMs);
+  }
+
+  @Override
+  public void noteGroupMetadata() {
+    usesTransactions |= !isInListener;
+  }
+
+  @Override
+  public void unsubscribe() {
+    kafka.acquire();
+    try {
+      leave(new Leaving(kafka, Leaving.DEFAULT_TIMEOUT_MS), kafkasUnsubscribe);
+      audit.restart();
+    } finally {
+      kafka.release();
+    }
+  }
+
+  @Override
+  public void close(Duration timeout, Runnable kafkasClose) {
+    long timeoutMs = timeout == null ? Leaving.DEFAULT_TIMEOUT_MS : timeout.toMillis();
+    Leaving how = new Leaving(kafka, timeoutMs);
+    try {
+      kafka.acquire();
+    } catch (IllegalStateException closedAlready) {
+      kafkasClose.run();
+      return;
+    }
+    try {
+      leave(how, kafkasClose);
+    } finally {
+      kafka.release();
+      retirement.announce();
+    }
+  }
+
+  private void leave(Leaving how, Runnable kafkasWay) {
+    Leaving outer = leaving;
+    leaving = how;
+    try {
+      batch.putBackUnfinished();
+      // Otherwise Kafka calls the listener, which commits first.
+      if (consumer.assignment().isEmpty()) {
+        how.abandonJoin();
+      }
+    } finally {
+      try {
+        kafkasWay.run();
+      } finally {
+        leaving = outer;
+      }
+    }
+  }
+
+  private void leaveForGood() {
+    String memberId = kafka.identity().memberId;
+    Leaving how = new Leaving(kafka, Leaving.DEFAULT_TIMEOUT_MS);
+    leave(how, kafkasUnsubscribe);
+    audit.restart();
+    retirement.left();
+    how.leaveForGood(memberId);
+  }
+
+  @Override
+  public boolean isStatic() {
+    return kafka.group.groupInstanceId.isPresent();
+  }
+
+  @Override
+  public CompletableFuture<Void> retire() {
+    return retirement.ask();
+  }
+
+  private final class Listener implements ConsumerRebalanceListener {
+    private final ConsumerRebalanceListener application;
+
+    Listener(ConsumerRebalanceListener application) {
+      this.application = application;
+    }
+
+    @Override
+    public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
+      release();
+      session.synced();
+      audit.synced();
+      retirement.synced();
+      Handover.resume(consumer);
+      // After an exception Kafka calls again at the next poll, but with no partitions.
+      unannounced.addAll(partitions);
+      topics.gained(partitions);
+      topics.place();
+      var gained = unannounced.size() == partitions.size() ? partitions : Set.copyOf(unannounced);
+      tell(() -> application.onPartitionsAssigned(gained));
+      unannounced.clear();
+    }
+
+    @Override
+    public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
+      release();
+      unannounced.removeAll(partitions);
+      Leaving how = howLeaving();
+      batch.putBackUnfinished();
+      // Before the application's own commit, which must have the last word. Kafka commits by itself
+      // before an eager member's join.
+      if (kafka.autoCommits && (kafka.isCooperative || how != null || !isPolling())) {
+        commits.autoCommit(partitions, timer(kafka.apiTimeoutMs));
+      }
+      tell(() -> application.onPartitionsRevoked(partitions));
+    }
+
+    /** Kafka also calls this when the member leaves during a join, with its place intact. */
+    @Override
+    public void onPartitionsLost(Collection<TopicPartition> partitions) {
+      release();
+      unannounced.removeAll(partitions);
+      Leaving how = howLeaving();
+      try {
+        if (how != null && kafka.isMember()) {
+          revokeDuringJoin(partitions);
+        } else {
+          tell(() -> application.onPartitionsLost(partitions));
+        }
+      } finally {
+        if (how != null) {
+          how.abandonJoin();
+        }
+      }
+    }
+
+    private void revokeDuringJoin(Collection<TopicPartition> partitions) {
+      try {
+        onPartitionsRevoked(partitions);
+      } catch (RebalanceInProgressException | TimeoutException e) {
+        LOG.warn("stickyrack: the last commit of {} failed: {}", partitions, e.toString());
+      }
+    }
+
+    /** Only here do we learn of {@code close(CloseOptions)}, which older clients cannot link. */
+    private Leaving howLeaving() {
+      if (leaving == null && kafka.isClosing()) {
+        leaving = new Leaving(kafka, Leaving.UNKNOWN_TIMEOUT_MS);
+      }
+      return leaving;
+    }
+
+    private void tell(Runnable callback) {
+      boolean wasInListener = isInListener;
+      isInListener = true;
+      try {
+        callback.run();
+      } finally {
+        isInListener = wasInListener;
+      }
+    }
+  }
+}

@@ -1,0 +1,95 @@
+package io.stickyrack.internal.consumer;
+
+import java.util.Collection;
+import java.util.Map;
+import java.util.Set;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.clients.consumer.OffsetCommitCallback;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.InterruptException;
+import org.apache.kafka.common.utils.Time;
+import org.apache.kafka.common.utils.Timer;
+
+/**
+ * The commits that Kafka's consumer leaves out or refuses: at a revocation, and during a join. Null
+ * offsets stand for the positions.
+ */
+final class Commits {
+  /** For a commit that the application did not ask to wait for. */
+  private static final long PROMPT_MS = 500;
+
+  private final Consumer<?, ?> consumer;
+  private final Internals kafka;
+  private final TopicWatch topics;
+  private final CommitRequests requests;
+  private long tickedAt;
+
+  Commits(Consumer<?, ?> consumer, Internals kafka, Session session, TopicWatch topics) {
+    this.consumer = consumer;
+    this.kafka = kafka;
+    this.topics = topics;
+    requests = new CommitRequests(kafka, session);
+  }
+
+  /** Commits these partitions' positions. As with Kafka's auto-commit, a failure is only logged. */
+  void autoCommit(Collection<TopicPartition> partitions, Timer timer) {
+    Map<TopicPartition, OffsetAndMetadata> offsets = topics.positions();
+    offsets.keySet().retainAll(Set.copyOf(partitions));
+    try {
+      requests.commit(offsets, timer, false);
+    } catch (InterruptException e) {
+      throw e;
+    } catch (KafkaException e) {
+      Driver.LOG.warn("stickyrack: the auto-commit of {} failed: {}", offsets, e.toString());
+    }
+  }
+
+  /** Kafka has committed just before the join. */
+  void tickDuringJoin() {
+    long now = System.currentTimeMillis();
+    if (!kafka.autoCommits || !kafka.awaitsJoin() || !kafka.isMember()) {
+      tickedAt = now;
+    } else if (now - tickedAt >= kafka.autoCommitMs) {
+      autoCommit(consumer.assignment(), Time.SYSTEM.timer(PROMPT_MS));
+      tickedAt = System.currentTimeMillis();
+    }
+  }
+
+  /** Returns false if the commit is Kafka's to make. */
+  boolean syncDuringJoin(Map<TopicPartition, OffsetAndMetadata> offsets, Timer timer) {
+    Map<TopicPartition, OffsetAndMetadata> refused = refusedByKafka(offsets);
+    requests.commit(refused, timer, true);
+    return !refused.isEmpty();
+  }
+
+  /** Returns false if the commit is Kafka's to make, or to tell the callback has failed. */
+  boolean asyncDuringJoin(
+      Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
+    Map<TopicPartition, OffsetAndMetadata> refused = refusedByKafka(offsets);
+    if (refused.isEmpty()) {
+      return false;
+    }
+    try {
+      requests.commit(refused, Time.SYSTEM.timer(PROMPT_MS), false);
+    } catch (InterruptException e) {
+      throw e;
+    } catch (KafkaException e) {
+      return false;
+    }
+    if (callback != null) {
+      // An empty commit succeeds at once, and has its callback run in turn with the others.
+      consumer.commitAsync(Map.of(), (none, error) -> callback.onComplete(refused, error));
+    }
+    return true;
+  }
+
+  private Map<TopicPartition, OffsetAndMetadata> refusedByKafka(
+      Map<TopicPartition, OffsetAndMetadata> offsets) {
+    if (!kafka.refusesCommits() || !kafka.isMember()) {
+      return Map.of();
+    }
+    return Map.copyOf(offsets == null ? topics.positions() : offsets);
+  }
+}

@@ -1,0 +1,44 @@
+package io.stickyrack.internal.consumer;
+
+import static org.apache.kafka.clients.consumer.ConsumerConfig.GROUP_ID_CONFIG;
+import static org.apache.kafka.clients.consumer.ConsumerConfig.HEARTBEAT_INTERVAL_MS_CONFIG;
+import static org.apache.kafka.clients.consumer.ConsumerConfig.PARTITION_ASSIGNMENT_STRATEGY_CONFIG;
+import static org.apache.kafka.clients.consumer.ConsumerConfig.SESSION_TIMEOUT_MS_CONFIG;
+
+import io.stickyrack.internal.NativeMember;
+import java.util.HashMap;
+import java.util.Map;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.common.config.ConfigDef;
+
+/** The settings in which our consumers differ from Kafka's, unless the user has chosen. */
+public final class Defaults {
+  private Defaults() {}
+
+  /** Returns whether these settings make a member of a classic group. */
+  public static boolean isClassicMember(Map<String, ?> configs) {
+    // Kafka refuses a strategy and a heartbeat interval under its other protocol.
+    String protocol = String.valueOf(configs.get("group.protocol")).trim();
+    return configs.get(GROUP_ID_CONFIG) != null && !protocol.equalsIgnoreCase("consumer");
+  }
+
+  /** Returns a copy of the settings, with this strategy and our heartbeat where they have none. */
+  public static Map<String, Object> addTo(Map<String, ?> configs, String strategy) {
+    Map<String, Object> all = new HashMap<>(configs);
+    if (isClassicMember(configs)) {
+      all.putIfAbsent(PARTITION_ASSIGNMENT_STRATEGY_CONFIG, strategy);
+      all.putIfAbsent(
+          HEARTBEAT_INTERVAL_MS_CONFIG, NativeMember.defaultHeartbeatMs(sessionMs(configs)));
+    }
+    return all;
+  }
+
+  private static int sessionMs(Map<String, ?> configs) {
+    Object value = configs.get(SESSION_TIMEOUT_MS_CONFIG);
+    // Only Kafka can resolve a config provider's variable.
+    if (value == null || value.toString().contains("${")) {
+      value = ConsumerConfig.configDef().defaultValues().get(SESSION_TIMEOUT_MS_CONFIG);
+    }
+    return (Integer) ConfigDef.parseType(SESSION_TIMEOUT_MS_CONFIG, value, ConfigDef.Type.INT);
+  }
+}

@@ -1,0 +1,203 @@
+package io.stickyrack.internal.consumer;
+
+import static io.stickyrack.internal.consumer.Reflection.call;
+import static io.stickyrack.internal.consumer.Reflection.field;
+import static io.stickyrack.internal.consumer.Reflection.method;
+import static io.stickyrack.internal.consumer.Reflection.read;
+
+import java.lang.reflect.Field;
+import java.lang.reflect.Method;
+import java.util.Arrays;
+import org.apache.kafka.clients.GroupRebalanceConfig;
+import org.apache.kafka.clients.Metadata;
+import org.apache.kafka.clients.consumer.ConsumerPartitionAssignor.RebalanceProtocol;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.internals.ConsumerInterceptors;
+import org.apache.kafka.clients.consumer.internals.ConsumerNetworkClient;
+import org.apache.kafka.clients.consumer.internals.RequestFuture;
+import org.apache.kafka.clients.consumer.internals.SubscriptionState;
+import org.apache.kafka.common.Node;
+import org.apache.kafka.common.utils.Timer;
+
+/**
+ * Everything private that we use of Kafka's classic consumer. It is all looked up at once, so a
+ * version that has moved something fails the constructor and not a rebalance. No field is written.
+ *
+ * <p>The coordinator's monitor guards its fields and the heartbeat's against the heartbeat thread.
+ */
+final class Internals {
+  /** A member's place in one generation. */
+  static final class Identity {
+    final int generation;
+    final String memberId;
+
+    private Identity(int generation, String memberId) {
+      this.generation = generation;
+      this.memberId = memberId;
+    }
+  }
+
+  final ConsumerNetworkClient network;
+  final SubscriptionState subscriptions;
+  final Metadata metadata;
+  final ConsumerInterceptors<?, ?> interceptors;
+  final GroupRebalanceConfig group;
+  final boolean isCooperative;
+  final boolean autoCommits;
+  final int autoCommitMs;
+  final int apiTimeoutMs;
+
+  private final Object consumer;
+  private final Method acquire;
+  private final Method release;
+
+  private final Object coordinator;
+  private final Field joinFuture;
+  private final Field rejoinNeeded;
+  private final Field heartbeatThread;
+  private final Field generation;
+  private final Field generationId;
+  private final Field memberId;
+  private final Method rebalanceInProgress;
+  private final Method checkAndGetCoordinator;
+  private final Method ensureCoordinatorReady;
+  private final Method markCoordinatorUnknown;
+
+  private final Object heartbeat;
+  private final Timer heartbeatTimer;
+  private final Field lastHeartbeatSend;
+  private final Field heartbeatInFlight;
+
+  /** Returns null for a consumer with no group, or with {@code group.protocol=consumer}. */
+  static Internals of(KafkaConsumer<?, ?> consumer) {
+    Object classic = consumer;
+    // From 3.7 on, KafkaConsumer only forwards to the class of its protocol.
+    if (Arrays.stream(KafkaConsumer.class.getDeclaredFields())
+        .anyMatch(field -> field.getName().equals("delegate"))) {
+      classic = read(consumer, field(KafkaConsumer.class, "delegate"));
+      if (classic.getClass().getSimpleName().equals("AsyncKafkaConsumer")) {
+        return null;
+      }
+    }
+    Class<?> type = classic == consumer ? KafkaConsumer.class : classic.getClass();
+    return read(classic, field(type, "coordinator")) == null ? null : new Internals(classic, type);
+  }
+
+  private Internals(Object consumer, Class<?> type) {
+    this.consumer = consumer;
+    acquire = method(type, "acquireAndEnsureOpen");
+    release = method(type, "release");
+    network = (ConsumerNetworkClient) read(consumer, field(type, "client"));
+    subscriptions = (SubscriptionState) read(consumer, field(type, "subscriptions"));
+    metadata = (Metadata) read(consumer, field(type, "metadata"));
+    interceptors = (ConsumerInterceptors<?, ?>) read(consumer, field(type, "interceptors"));
+    apiTimeoutMs = (Integer) read(consumer, field(type, "defaultApiTimeoutMs"));
+
+    coordinator = read(consumer, field(type, "coordinator"));
+    group = (GroupRebalanceConfig) read(coordinator, "rebalanceConfig");
+    isCooperative = read(coordinator, "protocol") == RebalanceProtocol.COOPERATIVE;
+    autoCommits = (Boolean) read(coordinator, "autoCommitEnabled");
+    autoCommitMs = (Integer) read(coordinator, "autoCommitIntervalMs");
+    Class<?> coordinators = coordinator.getClass();
+    joinFuture = field(coordinators, "joinFuture");
+    rejoinNeeded = field(coordinators, "rejoinNeeded");
+    heartbeatThread = field(coordinators, "heartbeatThread");
+    generation = field(coordinators, "generation");
+    generationId = field(generation.getType(), "generationId");
+    memberId = field(generation.getType(), "memberId");
+    rebalanceInProgress = method(coordinators, "rebalanceInProgress");
+    checkAndGetCoordinator = method(coordinators, "checkAndGetCoordinator");
+    ensureCoordinatorReady =
+        method(coordinators, "ensureCoordinatorReady", Timer.class, boolean.class);
+    markCoordinatorUnknown = method(coordinators, "markCoordinatorUnknown", String.class);
+
+    heartbeat = read(coordinator, "heartbeat");
+    heartbeatTimer = (Timer) read(heartbeat, "heartbeatTimer");
+    lastHeartbeatSend = field(heartbeat.getClass(), "lastHeartbeatSend");
+    heartbeatInFlight = field(heartbeat.getClass(), "heartbeatInFlight");
+  }
+
+  /** Takes Kafka's re-entrant guard, which refuses a second thread and a closed consumer. */
+  void acquire() {
+    call(consumer, acquire);
+  }
+
+  void release() {
+    call(consumer, release);
+  }
+
+  Identity identity() {
+    Object now = guarded(generation);
+    return new Identity((Integer) read(now, generationId), (String) read(now, memberId));
+  }
+
+  boolean isMember() {
+    return (Integer) read(guarded(generation), generationId) >= 0;
+  }
+
+  /** From the JoinGroup until a poll has applied its assignment. */
+  boolean isJoining() {
+    return guarded(joinFuture) != null;
+  }
+
+  boolean isJoiningOrAboutTo() {
+    return isJoining() || (Boolean) guarded(rejoinNeeded);
+  }
+
+  /** Whether a JoinGroup or SyncGroup is unanswered, and holds up the coordinator's connection. */
+  boolean awaitsJoin() {
+    RequestFuture<?> join = (RequestFuture<?>) guarded(joinFuture);
+    return join != null && !join.isDone();
+  }
+
+  /** From the JoinGroup until a SyncGroup succeeds. */
+  boolean refusesCommits() {
+    return (Boolean) call(coordinator, rebalanceInProgress);
+  }
+
+  /** For a listener: Kafka ends the heartbeat thread before it calls one from {@code close}. */
+  boolean isClosing() {
+    return guarded(heartbeatThread) == null;
+  }
+
+  /** Returns null while the coordinator is unknown. */
+  Node coordinator() {
+    return (Node) call(coordinator, checkAndGetCoordinator);
+  }
+
+  /** Returns null if the time runs out. */
+  Node findCoordinator(Timer timer, boolean isWakeable) {
+    call(coordinator, ensureCoordinatorReady, timer, !isWakeable);
+    return coordinator();
+  }
+
+  /** Drops the coordinator's connection, and fails what waits on it. */
+  void forgetCoordinator(String reason) {
+    call(coordinator, markCoordinatorUnknown, reason);
+  }
+
+  long lastHeartbeatAt() {
+    return (Long) read(heartbeat, lastHeartbeatSend);
+  }
+
+  boolean awaitsHeartbeat() {
+    return (Boolean) read(heartbeat, heartbeatInFlight);
+  }
+
+  /** Brings the next heartbeat forward to this time, if it is later. Returns the time until it. */
+  long beatBy(long time, long now) {
+    synchronized (coordinator) {
+      heartbeatTimer.update(now);
+      if (time - now < heartbeatTimer.remainingMs()) {
+        heartbeatTimer.reset(Math.max(time - now, 0));
+      }
+      return heartbeatTimer.remainingMs();
+    }
+  }
+
+  private Object guarded(Field field) {
+    synchronized (coordinator) {
+      return read(coordinator, field);
+    }
+  }
+}

@@ -1,0 +1,98 @@
+package io.stickyrack.internal.consumer;
+
+import io.stickyrack.internal.NativeMember;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.common.Metric;
+
+/** Paces the heartbeats, and knows whether the session may have lapsed. Times are Kafka's. */
+final class Session {
+  private static final long NEVER = Long.MAX_VALUE;
+
+  /** The longest of Kafka's polls: how late a call to retire from another thread is seen. */
+  private static final long CALM_SLICE_MS = 100;
+
+  /** While a round may end at any moment, so that the burst after it starts on time. */
+  private static final long BUSY_SLICE_MS = 4;
+
+  private final Internals kafka;
+  private final Metric answeredHeartbeats;
+
+  private long syncedAt = NEVER;
+
+  /** When the latest request was sent whose reply proved this a member. */
+  private long provenAt;
+
+  /** A time before the latest JoinGroup was sent. */
+  private long unjoinedAt;
+
+  private double answeredAtLook;
+  private long sentAtLook;
+  private boolean wasSure;
+
+  Session(Internals kafka, Consumer<?, ?> consumer) {
+    this.kafka = kafka;
+    answeredHeartbeats =
+        consumer.metrics().values().stream()
+            .filter(metric -> metric.metricName().name().equals("heartbeat-total"))
+            .findAny()
+            .orElseThrow();
+  }
+
+  void synced() {
+    syncedAt = System.currentTimeMillis();
+    prove(unjoinedAt);
+  }
+
+  void prove(long sentAt) {
+    provenAt = Math.max(provenAt, sentAt);
+  }
+
+  /** Whether the coordinator cannot have given this member's partitions to another. */
+  boolean isSure() {
+    long now = System.currentTimeMillis();
+    double answered = (Double) answeredHeartbeats.metricValue();
+    if (answered != answeredAtLook) {
+      // The heartbeat that was answered since the last look is no older than the latest then.
+      prove(sentAtLook);
+    }
+    answeredAtLook = answered;
+    sentAtLook = kafka.lastHeartbeatAt();
+    boolean isSure = now < provenAt + kafka.group.sessionTimeoutMs && kafka.isMember();
+    if (wasSure && !isSure) {
+      // After a slow batch it may be only the last look that is old.
+      kafka.beatBy(now, now);
+    }
+    wasSure = isSure;
+    return isSure;
+  }
+
+  /** Plans the next heartbeat, and returns how long Kafka may poll before we must look again. */
+  long plan() {
+    long now = System.currentTimeMillis();
+    if (!kafka.isJoining()) {
+      unjoinedAt = now;
+    }
+    if (kafka.coordinator() == null) {
+      // Kafka's back-off from a missing coordinator ends with the poll.
+      return CALM_SLICE_MS;
+    }
+    if (kafka.isJoiningOrAboutTo()) {
+      return BUSY_SLICE_MS;
+    }
+    long untilBeat = kafka.beatBy(nextBeatOfBurst(), now);
+    long slice = kafka.awaitsHeartbeat() ? BUSY_SLICE_MS : CALM_SLICE_MS;
+    return Math.max(Math.min(slice, untilBeat), 1);
+  }
+
+  private long nextBeatOfBurst() {
+    if (syncedAt == NEVER) {
+      return NEVER;
+    }
+    long last = Math.max(syncedAt, kafka.lastHeartbeatAt());
+    long gap = NativeMember.burstGapMs(last - syncedAt);
+    if (gap >= kafka.group.heartbeatIntervalMs) {
+      syncedAt = NEVER;
+    }
+    return last + gap;
+  }
+}

@@ -1,0 +1,155 @@
+package io.stickyrack.spring;
+
+import static org.apache.kafka.clients.consumer.ConsumerConfig.GROUP_ID_CONFIG;
+import static org.apache.kafka.clients.consumer.ConsumerConfig.GROUP_INSTANCE_ID_CONFIG;
+import static org.apache.kafka.clients.consumer.ConsumerConfig.PARTITION_ASSIGNMENT_STRATEGY_CONFIG;
+
+import io.stickyrack.internal.consumer.Defaults;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import org.apache.commons.logging.LogFactory;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.common.serialization.Deserializer;
+import org.springframework.kafka.core.ConsumerFactory;
+import org.springframework.kafka.core.ConsumerPostProcessor;
+
+/**
+ * Lets the application's own factory make each consumer, so that its deserializers and metrics
+ * stay. It adds our settings before, and a driver after.
+ */
+final class DrivenConsumerFactory<K, V> implements ConsumerFactory<K, V> {
+  private final ConsumerFactory<K, V> factory;
+  private final StickyrackProperties properties;
+  private final Strategies strategies;
+  private final Shutdown shutdown;
+
+  DrivenConsumerFactory(
+      ConsumerFactory<K, V> factory,
+      StickyrackProperties properties,
+      Strategies strategies,
+      Shutdown shutdown) {
+    this.factory = factory;
+    this.properties = properties;
+    this.strategies = strategies;
+    this.shutdown = shutdown;
+  }
+
+  @Override
+  public Consumer<K, V> createConsumer(String group, String clientIdPrefix, String clientIdSuffix) {
+    return createConsumer(group, clientIdPrefix, clientIdSuffix, null);
+  }
+
+  @Override
+  public Consumer<K, V> createConsumer(
+      String group, String clientIdPrefix, String clientIdSuffix, Properties listeners) {
+    Properties overrides = new Properties();
+    if (listeners != null) {
+      listeners
+          .stringPropertyNames()
+          .forEach(key -> overrides.put(key, listeners.getProperty(key)));
+      overrides.putAll(listeners);
+    }
+    Map<String, Object> chosen = new HashMap<>(factory.getConfigurationProperties());
+    overrides.forEach((key, value) -> chosen.put(key.toString(), value));
+    if (group != null) {
+      chosen.put(GROUP_ID_CONFIG, group);
+    }
+    if (!Defaults.isClassicMember(chosen)) {
+      return factory.createConsumer(group, clientIdPrefix, clientIdSuffix, listeners);
+    }
+    additions(chosen).forEach((key, value) -> overrides.put(key, value.toString()));
+    Consumer<K, V> consumer =
+        factory.createConsumer(group, clientIdPrefix, clientIdSuffix, overrides);
+    if (consumer instanceof KafkaConsumer<K, V> kafkas) {
+      return DrivenConsumer.around(kafkas, shutdown);
+    }
+    LogFactory.getLog("io.stickyrack.spring")
+        .warn(
+            "stickyrack: the consumer factory hides its KafkaConsumer in a "
+                + consumer.getClass().getName()
+                + ", so this listener gets our assignor but neither fast handovers nor retiring");
+    return consumer;
+  }
+
+  /** Our settings, for the keys that the application has not set. */
+  private Map<String, Object> additions(Map<String, Object> chosen) {
+    String strategy =
+        chosen.containsKey(PARTITION_ASSIGNMENT_STRATEGY_CONFIG)
+            ? null
+            : strategies.of(
+                chosen.get(GROUP_ID_CONFIG).toString(),
+                chosen.get(GROUP_INSTANCE_ID_CONFIG) != null);
+    Map<String, Object> additions = Defaults.addTo(chosen, strategy);
+    additions.putAll(properties.consumerSettings());
+    additions.keySet().removeAll(chosen.keySet());
+    return additions;
+  }
+
+  @Override
+  public boolean isAutoCommit() {
+    return factory.isAutoCommit();
+  }
+
+  @Override
+  public Map<String, Object> getConfigurationProperties() {
+    return factory.getConfigurationProperties();
+  }
+
+  @Override
+  public Deserializer<K> getKeyDeserializer() {
+    return factory.getKeyDeserializer();
+  }
+
+  @Override
+  public Deserializer<V> getValueDeserializer() {
+    return factory.getValueDeserializer();
+  }
+
+  @Override
+  public void addListener(Listener<K, V> listener) {
+    factory.addListener(listener);
+  }
+
+  @Override
+  public void addListener(int index, Listener<K, V> listener) {
+    factory.addListener(index, listener);
+  }
+
+  @Override
+  public boolean removeListener(Listener<K, V> listener) {
+    return factory.removeListener(listener);
+  }
+
+  @Override
+  public List<Listener<K, V>> getListeners() {
+    return factory.getListeners();
+  }
+
+  @Override
+  public void addPostProcessor(ConsumerPostProcessor<K, V> processor) {
+    factory.addPostProcessor(processor);
+  }
+
+  @Override
+  public boolean removePostProcessor(ConsumerPostProcessor<K, V> processor) {
+    return factory.removePostProcessor(processor);
+  }
+
+  @Override
+  public List<ConsumerPostProcessor<K, V>> getPostProcessors() {
+    return factory.getPostProcessors();
+  }
+
+  @Override
+  public void updateConfigs(Map<String, Object> updates) {
+    factory.updateConfigs(updates);
+  }
+
+  @Override
+  public void removeConfig(String key) {
+    factory.removeConfig(key);
+  }
+}

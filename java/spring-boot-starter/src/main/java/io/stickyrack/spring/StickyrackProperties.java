@@ -1,0 +1,129 @@
+package io.stickyrack.spring;
+
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Objects;
+import org.springframework.boot.context.properties.ConfigurationProperties;
+
+/** The {@code stickyrack.*} properties. An unknown one stops the application from starting. */
+@ConfigurationProperties(prefix = "stickyrack", ignoreUnknownFields = false)
+public final class StickyrackProperties {
+  /** The values of {@code stickyrack.strategy}. */
+  public enum Strategy {
+    AUTO,
+    COOPERATIVE_STICKY,
+    COOPERATIVE_RANGE,
+    COOPERATIVE_ROUNDROBIN,
+    STICKY,
+    RANGE,
+    ROUNDROBIN
+  }
+
+  /** Whether listeners use stickyrack. */
+  private boolean enabled = true;
+
+  /**
+   * How partitions are assigned. Auto is cooperative-sticky, except in a group that may rely on
+   * range's co-partitioning, which keeps range. A listener's own partition.assignment.strategy
+   * comes first.
+   */
+  private Strategy strategy = Strategy.AUTO;
+
+  /** Which racks are near a partition: nearest (the default), replica, leader or off. */
+  private String locality;
+
+  /** Whether spreading each topic is a tiebreak (the default), or strict. */
+  private String spread;
+
+  /** Each consumer's share relative to the others', from 1 to 10000. The default is 100. */
+  private Integer weight;
+
+  /** The consumers of one host share its part of the load. The default is the host name. */
+  private String host;
+
+  /** A file that a group's leader replaces with each rebalance's group. */
+  private String groupFile;
+
+  /** How long shutdown waits for partitions to be handed over. With 0 the listeners just stop. */
+  private Duration retireTimeout = Duration.ofSeconds(10);
+
+  /** Spring Boot calls this. */
+  public StickyrackProperties() {}
+
+  /** Those that are set, as settings of a consumer. The core judges their values. */
+  Map<String, Object> consumerSettings() {
+    Map<String, Object> settings = new HashMap<>();
+    settings.put("stickyrack.locality", locality);
+    settings.put("stickyrack.spread", spread);
+    settings.put("stickyrack.weight", weight);
+    settings.put("stickyrack.host", host);
+    settings.put("stickyrack.group.file", groupFile);
+    settings.values().removeIf(Objects::isNull);
+    return settings;
+  }
+
+  public boolean isEnabled() {
+    return enabled;
+  }
+
+  public void setEnabled(boolean enabled) {
+    this.enabled = enabled;
+  }
+
+  public Strategy getStrategy() {
+    return strategy;
+  }
+
+  public void setStrategy(Strategy strategy) {
+    this.strategy = strategy;
+  }
+
+  public String getLocality() {
+    return locality;
+  }
+
+  public void setLocality(String locality) {
+    this.locality = locality;
+  }
+
+  public String getSpread() {
+    return spread;
+  }
+
+  public void setSpread(String spread) {
+    this.spread = spread;
+  }
+
+  public Integer getWeight() {
+    return weight;
+  }
+
+  public void setWeight(Integer weight) {
+    this.weight = weight;
+  }
+
+  public String getHost() {
+    return host;
+  }
+
+  public void setHost(String host) {
+    this.host = host;
+  }
+
+  public String getGroupFile() {
+    return groupFile;
+  }
+
+  public void setGroupFile(String groupFile) {
+    this.groupFile = groupFile;
+  }
+
+  public Duration getRetireTimeout() {
+    return retireTimeout;
+  }
+
+  public void setRetireTimeout(Duration retireTimeout) {
+    this.retireTimeout = retireTimeout;
+  }
+}

@@ -1,0 +1,160 @@
+package io.stickyrack.live;
+
+import com.google.gson.Gson;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.Callable;
+import java.util.logging.Level;
+import java.util.logging.Logger;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.ConsumerGroupDescription;
+import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.consumer.Consumer;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.Producer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.serialization.StringDeserializer;
+import org.apache.kafka.common.serialization.StringSerializer;
+
+/**
+ * A group and its topic, for a test that runs several consumers in one JVM. Such a program takes
+ * BOOTSTRAP GROUP TOPIC PARTITIONS and its own arguments, and prints what it saw as one JSON
+ * object.
+ */
+public final class Stage {
+  /** What a test program does. It notes what it sees with {@link #report}. */
+  public interface Play {
+    void run(Stage stage, List<String> arguments) throws Exception;
+  }
+
+  public static final Duration POLL = Duration.ofMillis(100);
+  private static final long DEADLINE_MS = 120_000;
+  private static final Logger KAFKA_LOG = Logger.getLogger("org.apache.kafka");
+
+  public final String bootstrap;
+  public final String group;
+  public final String topic;
+  public final int partitions;
+  public final Admin admin;
+  private final Producer<String, String> producer;
+  private final Map<String, Object> facts = new TreeMap<>();
+  private int sent;
+
+  private Stage(String[] arguments) {
+    bootstrap = arguments[0];
+    group = arguments[1];
+    topic = arguments[2];
+    partitions = Integer.parseInt(arguments[3]);
+    admin = Admin.create(Map.of("bootstrap.servers", bootstrap));
+    producer = producer(Map.of());
+  }
+
+  /** Ends the JVM, and with it the consumers that the play has left open. */
+  public static void perform(String[] arguments, Play play) {
+    KAFKA_LOG.setLevel(Level.WARNING);
+    Thread.setDefaultUncaughtExceptionHandler((thread, error) -> fail(error));
+    try {
+      Stage stage = new Stage(arguments);
+      play.run(stage, List.of(arguments).subList(4, arguments.length));
+      System.out.println(new Gson().toJson(stage.facts));
+      Runtime.getRuntime().halt(0);
+    } catch (Exception e) {
+      fail(e);
+    }
+  }
+
+  private static void fail(Throwable error) {
+    error.printStackTrace();
+    Runtime.getRuntime().halt(1);
+  }
+
+  public void report(String name, Object value) {
+    facts.put(name, value);
+  }
+
+  /** The least that a consumer of this group needs, and then names and values in turn. */
+  public Map<String, Object> config(Object... more) {
+    Map<String, Object> config = new HashMap<>();
+    config.put("bootstrap.servers", bootstrap);
+    config.put("group.id", group);
+    config.put("auto.offset.reset", "earliest");
+    config.put("key.deserializer", StringDeserializer.class);
+    config.put("value.deserializer", StringDeserializer.class);
+    for (int i = 0; i < more.length; i += 2) {
+      config.put((String) more[i], more[i + 1]);
+    }
+    return config;
+  }
+
+  public Producer<String, String> producer(Map<String, Object> more) {
+    Map<String, Object> config = new HashMap<>(more);
+    config.put("bootstrap.servers", bootstrap);
+    return new KafkaProducer<>(config, new StringSerializer(), new StringSerializer());
+  }
+
+  /** Sends records to the partitions in turn. Their values count up from 0. */
+  public synchronized void send(int records) {
+    for (int end = sent + records; sent < end; sent++) {
+      producer.send(new ProducerRecord<>(topic, sent % partitions, null, String.valueOf(sent)));
+    }
+  }
+
+  public synchronized int sent() {
+    return sent;
+  }
+
+  public String createTopic(String suffix) throws Exception {
+    admin.createTopics(List.of(new NewTopic(topic + suffix, partitions, (short) 1))).all().get();
+    return topic + suffix;
+  }
+
+  /** The sum of the group's committed offsets. */
+  public long committed() throws Exception {
+    var offsets = admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get();
+    return offsets.values().stream().mapToLong(offset -> offset.offset()).sum();
+  }
+
+  public ConsumerGroupDescription describe() throws Exception {
+    return admin.describeConsumerGroups(List.of(group)).all().get().get(group);
+  }
+
+  @SuppressWarnings("removal")
+  public boolean isStable() throws Exception {
+    return describe().state().toString().equals("Stable");
+  }
+
+  /** Whether the group is stable with so many members, and they share out every partition. */
+  public boolean isSettled(int members) throws Exception {
+    var shares =
+        describe().members().stream()
+            .mapToInt(member -> member.assignment().topicPartitions().size())
+            .summaryStatistics();
+    return shares.getCount() == members
+        && shares.getSum() == partitions
+        && shares.getMax() - shares.getMin() <= 1;
+  }
+
+  public static void await(String what, Callable<Boolean> condition) throws Exception {
+    long deadline = System.currentTimeMillis() + DEADLINE_MS;
+    while (!condition.call()) {
+      if (System.currentTimeMillis() > deadline) {
+        throw new AssertionError("waited in vain for " + what);
+      }
+      Thread.sleep(20);
+    }
+  }
+
+  /** Reads until so many records have come. */
+  public static void read(Consumer<String, String> consumer, int records) throws Exception {
+    int[] left = {records};
+    await(
+        records + " records",
+        () -> {
+          consumer.poll(POLL).forEach(record -> left[0]--);
+          return left[0] <= 0;
+        });
+  }
+}

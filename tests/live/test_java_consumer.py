@@ -1,0 +1,98 @@
+"""StickyrackConsumer through its own API. `stock` is Kafka's class with our assignor."""
+
+import pytest
+from java_programs import CLEAN, main_class, perform
+
+long = pytest.mark.long
+both_versions = pytest.mark.parametrize("version", ["oldest", "newest"])
+
+
+@pytest.fixture
+def scene(group):
+    def play(version, *arguments):
+        return perform(group, 2, main_class("Scenes", version), *arguments)
+
+    return play
+
+
+@pytest.mark.parametrize(
+    ("version", "commit"),
+    [
+        ("newest", "auto"),
+        ("oldest", "sync"),
+        pytest.param("oldest", "auto", marks=long),
+        pytest.param("newest", "sync", marks=long),
+        pytest.param("oldest", "async", marks=long),
+        pytest.param("newest", "async", marks=long),
+        pytest.param("oldest", "transactions", marks=long),
+        pytest.param("newest", "transactions", marks=long),
+    ],
+)
+def test_twenty_joins_and_leaves_repeat_and_miss_nothing_with_no_listener(group, version, commit):
+    assert perform(group, 12, main_class("ChurningConsumers", version), commit) == CLEAN
+
+
+@long
+def test_the_assignor_alone_repeats_records_in_the_same_churn(group):
+    assert perform(group, 12, main_class("ChurningConsumers"), "assignor-only")["repeated"] > 0
+
+
+@pytest.mark.parametrize(
+    ("version", "options"),
+    [
+        ("oldest", "listener"),
+        ("newest", "listener manual"),
+        ("newest", "options"),
+        pytest.param("oldest", "", marks=long),
+        pytest.param("newest", "", marks=long),
+        pytest.param("oldest", "unsubscribe", marks=long),
+        pytest.param("newest", "unsubscribe", marks=long),
+    ],
+)
+def test_leaving_during_a_join_commits_all_and_does_not_throw(scene, version, options):
+    assert scene(version, "leaveDuringJoin", *options.split()) == {"committed": 40}
+
+
+@long
+def test_kafkas_own_class_throws_there(scene):
+    assert scene("newest", "leaveDuringJoin", "listener", "stock") == {
+        "threw": True,
+        "committed": 0,
+    }
+
+
+@pytest.mark.parametrize("version", [pytest.param("oldest", marks=long), "newest"])
+def test_commits_go_on_during_a_join(scene, version):
+    seen = scene(version, "commitDuringJoin")
+    assert seen == {"sync": 10, "async": 20, "callback": "1 null", "joined": False}
+
+
+@both_versions
+def test_closing_after_an_exception_commits_only_finished_records(scene, version):
+    assert scene(version, "throwInBatch") == {"lost": 0}
+
+
+@long
+def test_kafkas_own_class_loses_the_rest_of_that_batch(scene):
+    assert scene("newest", "throwInBatch", "stock")["lost"] > 0
+
+
+@both_versions
+def test_nothing_is_read_until_the_assigned_callback_has_succeeded(scene, version):
+    assert scene(version, "failInAssigned") == {"heard": ["assigned 2", "no state", "assigned 2"]}
+
+
+def test_the_applications_pause_outlasts_a_join_and_ours_does_not(scene):
+    assert scene("newest", "pauseThroughJoin") == {"paused": [0]}
+
+
+@both_versions
+def test_a_deleted_topic_does_not_hold_up_the_rebalance(scene, version):
+    assert scene(version, "deleteTopic") == {"held": 2}
+
+
+@pytest.mark.parametrize(
+    ("version", "kind"), [("oldest", "static"), ("newest", "static"), ("newest", "kip-848")]
+)
+def test_a_static_member_retires_for_good_and_a_kip_848_one_just_closes(scene, version, kind):
+    assert scene(version, "retire", kind) == {"later": 0, "members": 0, "committed": 10}
