@@ -128,7 +128,7 @@ def test_kafkajs_speaks_the_request_versions_of_an_older_broker(group, release):
     group.join("kafkajs")
     group.wait_flowing()
     old.stop()
-    assert {join.request.API_VERSION for join in proxy.requests("JoinGroup")} == {newest[11]}
+    assert {join.version for join in proxy.requests("JoinGroup")} == {newest[11]}
     assert group.verify().repeated_records == 0
 
 

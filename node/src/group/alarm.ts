@@ -1,4 +1,4 @@
-const LONGEST_TIMER_MS = 2 ** 31 - 1
+export const LONGEST_TIMER_MS = 2 ** 31 - 1
 
 /** One timer for a deadline that often moves. It may ring early, and never rings late. */
 export class Alarm {

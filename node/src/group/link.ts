@@ -2,6 +2,9 @@
 // Fields mean what they mean in Kafka's protocol guide.
 import type { Position } from './partitions.js'
 
+/** A firewall may drop a connection that is idle for longer, and tell neither end. */
+export const TRUSTED_IDLE_MS = 3000
+
 /** Who a request is from. The generation is -1 outside the group. */
 export interface Identity {
   readonly memberId: string

@@ -17,10 +17,8 @@ export function keyOf({ topic, partition }: Partition): string {
   return `${topic}:${partition}`
 }
 
-export function flatten(topics: readonly TopicPartitions[]): Partition[] {
-  return topics.flatMap(({ topic, partitions }) =>
-    partitions.map((partition) => ({ topic, partition })),
-  )
+export function append<Key, Item>(groups: Map<Key, Item[]>, key: Key, item: Item): void {
+  if (!groups.get(key)?.push(item)) groups.set(key, [item])
 }
 
 /** Groups items by topic, in the shape of Kafka's requests. */
@@ -29,22 +27,11 @@ export function byTopic<T extends Partition, U>(
   convert: (item: T) => U,
 ): { topic: string; partitions: U[] }[] {
   const topics = new Map<string, U[]>()
-  for (const item of items) {
-    const partitions = topics.get(item.topic) ?? []
-    partitions.push(convert(item))
-    topics.set(item.topic, partitions)
-  }
+  for (const item of items) append(topics, item.topic, convert(item))
   return Array.from(topics, ([topic, partitions]) => ({ topic, partitions }))
 }
 
 export function toTopics(partitions: Iterable<Partition>): TopicPartitions[] {
   const sorted = [...partitions].sort((a, b) => a.partition - b.partition)
   return byTopic(sorted, ({ partition }) => partition)
-}
-
-/** The partitions of `items` that are not in `others`, each once. */
-export function without(items: readonly Partition[], others: readonly Partition[]): Partition[] {
-  const rest = new Map(items.map((item) => [keyOf(item), item]))
-  for (const other of others) rest.delete(keyOf(other))
-  return [...rest.values()]
 }

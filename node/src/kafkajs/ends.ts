@@ -1,11 +1,9 @@
 // The ends of a partition's log. Only its leader answers, while a follower, or a broker that has just
 // stopped leading, still serves fetches from a log that may be behind.
 import { byTopic, keyOf, type Partition } from '../group/partitions.js'
+import { EARLIEST, LATEST, READ_UNCOMMITTED } from '../group/protocol.js'
 import { ListOffsets } from './broker-apis.js'
-import { EARLIEST, LATEST } from './holding.js'
 import type { Line } from './line.js'
-
-const READ_UNCOMMITTED = 0
 
 /** The offsets by partition key. A partition that the broker does not lead is left out. */
 export async function listEnds(

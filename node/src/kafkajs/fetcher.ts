@@ -1,6 +1,8 @@
 // Decides what each broker is asked for, and acts on its answers. It goes on through a rebalance.
 import { Alarm } from '../group/alarm.js'
 import { backoff } from '../group/async.js'
+import { append } from '../group/partitions.js'
+import { Code, TOPIC_CHANGE_CODES, TOPIC_ID_CODES } from '../group/protocol.js'
 import type { FetchedPartition } from './broker-apis.js'
 import type { Context } from './context.js'
 import type { Delivery } from './delivery.js'
@@ -10,15 +12,9 @@ import type { Batch } from './internals.js'
 import type { Line } from './line.js'
 import { type Answer, Source, type SourceOwner } from './source.js'
 
-/** Newer than kafkajs's list of codes: the topic with that id is gone. */
-const TOPIC_ID_ERRORS = [100, 103]
 /** A lasting failure is logged about once a minute. */
 const FAILURES_A_LINE = 60
 const LEAST_REPLICA_LEASE_MS = 300
-
-function add(groups: Map<number, Holding[]>, nodeId: number, holding: Holding): void {
-  if (!groups.get(nodeId)?.push(holding)) groups.set(nodeId, [holding])
-}
 
 export class Fetcher implements SourceOwner {
   readonly #context: Context
@@ -60,9 +56,9 @@ export class Fetcher implements SourceOwner {
       holding.topicId ??= directory.topicId(holding.topic)
       if (now < holding.notBefore) this.#alarm.ringBy(holding.notBefore)
       else if (leader === undefined) unrouted.push(holding)
-      else if (holding.position < 0n) add(unplaced, leader, holding)
+      else if (holding.position < 0n) append(unplaced, leader, holding)
       else if (!group.isPaused(holding.topic, holding.partition))
-        add(ready, holding.source ?? this.#replicaOf(holding, now) ?? leader, holding)
+        append(ready, holding.source ?? this.#replicaOf(holding, now) ?? leader, holding)
     }
     if (unrouted.length > 0) this.fail(unrouted, `${unrouted[0].key} has no leader`)
     for (const [nodeId, holdings] of unplaced) void this.#place(nodeId, holdings)
@@ -171,24 +167,20 @@ export class Fetcher implements SourceOwner {
     line: Line,
   ): Promise<void> {
     const { driver, group, internals, offsets, crash } = this.#context
-    const { codes, createErrorFromCode } = internals
+    const { createErrorFromCode } = internals
     if (code === undefined) return this.fail([holding], `the broker left out ${holding.key}`)
-    if (code === codes.TOPIC_AUTHORIZATION_FAILED) crash(createErrorFromCode(code))
-    const mayBeGone = [
-      codes.UNKNOWN_TOPIC_OR_PARTITION,
-      codes.OFFSET_OUT_OF_RANGE,
-      ...TOPIC_ID_ERRORS,
-    ]
-    if (mayBeGone.includes(code)) driver.doubt()
-    if (code === codes.OFFSET_OUT_OF_RANGE && (await isOutOfRange(line, holding, offset))) {
+    if (code === Code.TOPIC_AUTHORIZATION_FAILED) crash(createErrorFromCode(code))
+    if (TOPIC_CHANGE_CODES.includes(code)) driver.doubt()
+    if (code === Code.OFFSET_OUT_OF_RANGE && (await isOutOfRange(line, holding, offset))) {
       group.logger.warn(
         `Offset ${offset} of ${holding.key} is out of range, resetting to default offset`,
       )
       if (holding.position === offset) offsets.move(holding, offsets.resetOf(holding))
-    } else if (code === codes.NOT_LEADER_FOR_PARTITION && holding.failures === 0) {
+    } else if (code === Code.NOT_LEADER_OR_FOLLOWER && holding.failures === 0) {
       this.#reroute([holding])
     } else {
-      const cause = TOPIC_ID_ERRORS.includes(code)
+      // These are newer than kafkajs's list of codes.
+      const cause = TOPIC_ID_CODES.includes(code)
         ? 'the topic is gone'
         : createErrorFromCode(code).message
       this.fail([holding], `${holding.key}: ${cause}`)

@@ -1,8 +1,5 @@
 import { keyOf, type Partition } from '../group/partitions.js'
-
-/** As a seek's offset, and as a timestamp in ListOffsets. */
-export const LATEST = -1n
-export const EARLIEST = -2n
+import { LATEST } from '../group/protocol.js'
 
 /** One spell of owning a partition. Whatever is still in flight for an earlier spell is dropped. */
 export class Holding implements Partition {

@@ -139,7 +139,6 @@ export interface Internals {
   events: Record<string, string>
   createErrorFromCode(code: number): KafkaError
   /** The protocol's error codes by kafkajs's names for them. */
-  codes: Record<string, number>
   isRebalancing(error: unknown): boolean
 }
 
@@ -167,7 +166,7 @@ export function loadInternals(consumer: unknown): Internals {
   if (!isInstalled('kafkajs')) refuse('kafkajs is not installed where stickyrack can find it')
   const { version } = require('kafkajs/package.json')
   if (version !== SUPPORTED_VERSION) refuse(`kafkajs ${version} is installed`)
-  const { createErrorFromCode, errorCodes } = require('kafkajs/src/protocol/error')
+  const { createErrorFromCode } = require('kafkajs/src/protocol/error')
   const internals: Internals = {
     Runner: require('kafkajs/src/consumer/runner'),
     Batch: require('kafkajs/src/consumer/batch'),
@@ -176,7 +175,6 @@ export function loadInternals(consumer: unknown): Internals {
     decodeMessages: require('kafkajs/src/protocol/requests/fetch/v4/decodeMessages'),
     events: require('kafkajs/src/consumer/instrumentationEvents').events,
     createErrorFromCode,
-    codes: Object.fromEntries(errorCodes.map(({ type, code }: KafkaError) => [type, code])),
     isRebalancing: require('kafkajs/src/errors').isRebalancing,
   }
   if (events !== internals.events) {

@@ -1,12 +1,13 @@
 // One socket to one broker, made by kafkajs with the consumer's TLS, SASL and socket settings.
 // Unlike those in kafkajs's pool it never reconnects, and can be closed with a request in flight.
+
 import { unlessAborted } from '../group/async.js'
+import { TRUSTED_IDLE_MS } from '../group/link.js'
+import { Code } from '../group/protocol.js'
 import { ApiVersions } from './broker-apis.js'
 import { type Api, tags } from './codec.js'
 import type { Connection, Internals, KafkaError, Versions } from './internals.js'
 
-/** A firewall may drop a connection that is idle for longer, and tell neither end. */
-const TRUSTED_IDLE_MS = 3000
 const SASL_AUTHENTICATE = 36
 
 const unchanged = async (response: unknown): Promise<unknown> => response
@@ -89,9 +90,9 @@ export class Line {
     content: Request,
     timeoutMs = 0,
   ): Promise<Response> {
-    const { Encoder, Decoder, codes, createErrorFromCode } = this.#internals
+    const { Encoder, Decoder, createErrorFromCode } = this.#internals
     const version = Math.min(versions[1], this.versions[key]?.maxVersion ?? -1)
-    if (version < versions[0]) throw createErrorFromCode(codes.UNSUPPORTED_VERSION)
+    if (version < versions[0]) throw createErrorFromCode(Code.UNSUPPORTED_VERSION)
     const format = { version, isFlexible: version >= firstFlexible }
     // kafkajs knows only the headers with no tags, so a flexible header's tags begin the body.
     const encode = async (): Promise<unknown> => {

@@ -8,6 +8,7 @@ import type {
   OffsetsReply,
 } from '../group/link.js'
 import { byTopic, keyOf, type Position } from '../group/partitions.js'
+import { Code } from '../group/protocol.js'
 import { type ClusterView, Metadata } from './broker-apis.js'
 import type { Api } from './codec.js'
 import type { Directory } from './directory.js'
@@ -52,13 +53,13 @@ export class KafkajsLink implements Link {
   }
 
   async connect(address: Address, _lane: Lane, signal: AbortSignal): Promise<Connection> {
-    const { directory, groupId, instanceId, internals, observer } = this.#setup
+    const { directory, groupId, instanceId, observer } = this.#setup
     const line = await directory.open(address, signal)
     if (
       instanceId !== null &&
       (line.versions[apis.JoinGroup.key]?.maxVersion ?? 0) < apis.STATIC_JOIN
     )
-      throw this.error(internals.codes.UNSUPPORTED_VERSION)
+      throw this.error(Code.UNSUPPORTED_VERSION)
     const send = <Request, Response>(api: Api<Request, Response>, request: Request) =>
       line.send(api, request, Number.POSITIVE_INFINITY)
     const member = { groupId, instanceId }

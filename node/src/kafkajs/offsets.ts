@@ -1,7 +1,8 @@
 // Each partition's position, and kafkajs's ways to commit it.
 import type { Driver } from '../group/driver.js'
 import { byTopic, type Partition, type Position } from '../group/partitions.js'
-import { EARLIEST, type Holding, LATEST } from './holding.js'
+import { EARLIEST, LATEST } from '../group/protocol.js'
+import type { Holding } from './holding.js'
 import type { CommitRequest, ConsumerGroup } from './internals.js'
 
 export function commitRows(offsets: Position[]): CommitRequest['topics'] {

@@ -1,6 +1,7 @@
 // What kafkajs's Runner sees as itself and as its ConsumerGroup while it handles a batch. Its own
 // methods run on this, so handlers, their arguments and the batch events stay kafkajs's, while "the
 // consumer" means one spell of one partition.
+import { Code } from '../group/protocol.js'
 import type { Context } from './context.js'
 import type { Holding } from './holding.js'
 import type { Batch, CommitRequest, Runner } from './internals.js'
@@ -88,7 +89,7 @@ export class PartitionRunner {
     const pause = this.#pace.breathe(this)
     if (pause) await pause
     if (this.holding.state === 'lost' || (pause && !driver.mayDeliver))
-      throw internals.createErrorFromCode(internals.codes.ILLEGAL_GENERATION)
+      throw internals.createErrorFromCode(Code.ILLEGAL_GENERATION)
   }
 
   autoCommitOffsets(): void {

@@ -1,10 +1,11 @@
 // The partitions that the member holds, as the member and the application change them.
 import { keyOf, type Partition, type Position, toTopics } from '../group/partitions.js'
+import { LATEST } from '../group/protocol.js'
 import type { Reader } from '../group/reader.js'
 import type { Context } from './context.js'
 import { Delivery } from './delivery.js'
 import { Fetcher } from './fetcher.js'
-import { Holding, LATEST } from './holding.js'
+import { Holding } from './holding.js'
 
 export class KafkajsReader implements Reader {
   /** Called when partitions start. */

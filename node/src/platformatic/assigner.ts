@@ -13,12 +13,15 @@ const DECODED_MEMBER = 1
  * Only the leader's step, for the library's own `partitionAssigner` option. It changes nothing
  * else, so it has no instance ids, and the library's handling of offsets stays as it is.
  */
-export function partitionAssigner(options: Omit<Options, 'weight'> = {}): GroupPartitionsAssigner {
+export function partitionAssigner(
+  options: Omit<Options, 'weight' | 'host'> = {},
+): GroupPartitionsAssigner {
   const assignor = call(() => new addon.RawAssignor(optionPairs(options)))
   // The library may be running it among members that keep their partitions through a join.
   if (!assignor.isCooperative())
     refuse('strategy', 'a cooperative one', options.strategy, 'invalid_option')
   if ('weight' in options) refuse('weight', 'given to attach', options.weight, 'invalid_option')
+  if ('host' in options) refuse('host', 'given to attach', options.host, 'invalid_option')
 
   return (_current, members, _topics, metadata) => {
     const rackOf = (broker: number): string | null => metadata.brokers.get(broker)?.rack ?? null

@@ -2,9 +2,11 @@ import '../unbundled.js'
 import { Console } from 'node:console'
 import type { Consumer } from '@platformatic/kafka' with { 'resolution-mode': 'import' }
 import { refuse } from '../checks.js'
-import { claim, Setup } from '../group/setup.js'
+import { claim } from '../group/claim.js'
+import { Membership } from '../group/membership.js'
 import { checkOptionsObject } from '../options.js'
 import type { Attachment, AttachOptions } from '../types.js'
+import { Client } from './client.js'
 import { type Consumer as AnyConsumer, loadLibrary } from './library.js'
 import { Takeover } from './takeover.js'
 
@@ -26,8 +28,9 @@ export function attach<Key, Value, HeaderKey, HeaderValue>(
   if (typeof logger?.info !== 'function' || typeof logger.warn !== 'function') {
     refuse('logger', 'an object with info and warn', logger, 'invalid_option')
   }
-  const setup = new Setup(common)
+  const membership = new Membership(common)
   claim(consumer, consumer.memberId !== null || consumer.topics.size > 0)
-  new Takeover(library, consumer as unknown as AnyConsumer, setup, logger).install()
-  return { stats: () => setup.assignor.stats() } as Attachment
+  const client = new Client(library, consumer as unknown as AnyConsumer)
+  new Takeover(client, membership, logger).install()
+  return membership.attachment()
 }

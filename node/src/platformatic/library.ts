@@ -22,11 +22,18 @@ export interface ConsumerSettings extends Omit<Kafka.GroupOptions, 'groupProtoco
   clientRack?: string
   autocommit?: boolean | number
   assignmentUserData?: Buffer
+  bootstrapBrokers: (string | Kafka.Broker)[]
+  isolationLevel: number
+  maxWaitTime: number
+  timeout: number
+  requestTimeout?: number
+  leaveGroupTimeout?: number
+  metrics?: Kafka.BaseOptions['metrics']
 }
 
-// Older streams deliver a fetch that was sent before a join, which would skip records here.
+// The driver sends Fetch through `consumer.fetch`, and relies on this version's sessions and filter.
 const OLDEST_MINOR = 15
-const METHODS = ['consume', 'joinGroup', 'leaveGroup', 'commit', 'close']
+const METHODS = ['consume', 'joinGroup', 'leaveGroup', 'commit', 'fetch', 'close']
 const STREAM_FIELDS = ['offsetsToFetch', 'offsetsCommitted']
 
 export function settingsOf(library: Library, consumer: Consumer): ConsumerSettings {
@@ -61,7 +68,8 @@ export function loadLibrary(consumer: unknown): Library {
       'assignments',
       library.kOptions,
       library.kGetApi,
-      library.kGetBootstrapConnection,
+      library.kMetadata,
+      library.kPerformWithRetry,
     ].find((name) => !(name in consumer)) ??
     STREAM_FIELDS.find((name) => !(name in library.MessagesStream.prototype))
   if (missing) refuse(`the installed one has changed: it has no ${String(missing)}`)
@@ -74,7 +82,7 @@ export function loadLibrary(consumer: unknown): Library {
   return library
 }
 
-type Callback<T> = (error: Error | null, value?: T) => void
+export type Callback<T = void> = (error: Error | null, value?: T) => void
 
 /** The library's methods take a callback, or else return a promise. */
 export function answer<T>(

@@ -1,6 +1,7 @@
 import { Assignor } from '../assignor.js'
 import { StickyrackError } from '../errors.js'
-import type { Joined, MemberBytes, StockAssignor } from '../group/client.js'
+import type { StockAssignor } from '../group/host.js'
+import type { JoinReply, MemberBytes } from '../group/link.js'
 import type { Consumer, ConsumerSettings, Library } from './library.js'
 
 /** The consumer's own protocols, each assigned as the library would. */
@@ -16,8 +17,8 @@ export function stockAssignors(
     )
   }
 
-  async function assign({ memberId, protocol, members }: Joined): Promise<MemberBytes[]> {
-    const subscriptions = members.map(({ id, subscription }) => {
+  async function assign({ memberId, protocol, members }: JoinReply): Promise<MemberBytes[]> {
+    const subscriptions = members.map(({ memberId: id, subscription }) => {
       const { userData, ...fields } = library.decodeConsumerProtocolSubscription(
         Buffer.from(subscription),
       )

@@ -1,179 +1,175 @@
-// Replaces the group methods of one Consumer. Its fetching, decoding and streams stay its own.
+// Replaces the group methods of one Consumer.
 import { refuse } from '../checks.js'
-import type { Client, Logger, Observer, Settings } from '../group/client.js'
-import { Member } from '../group/member.js'
-import type { Setup } from '../group/setup.js'
-import {
-  answer,
-  type ConsumeOptions,
-  type Consumer,
-  type Kafka,
-  type Library,
-  type Stream,
-  settingsOf,
-} from './library.js'
-import { PlatformaticLink } from './link.js'
-import { PlatformaticReader } from './reader.js'
-import { stockAssignors } from './stock.js'
+import type { Logger } from '../group/host.js'
+import type { Membership } from '../group/membership.js'
+import type { Client } from './client.js'
+import { eventually } from './eventually.js'
+import type { Feed } from './feed.js'
+import { answer, type Callback, type ConsumeOptions, type Kafka, type Stream } from './library.js'
+import { Life } from './life.js'
 
-type Callback<T = void> = (error: Error | null, value?: T) => void
+type Consume = (options: ConsumeOptions, callback: Callback<Stream>) => void
 
 export class Takeover {
-  readonly #library: Library
-  readonly #consumer: Consumer
-  readonly #setup: Setup
+  readonly #client: Client
+  readonly #membership: Membership
   readonly #logger: Logger
-  /** The latest member. One that has ended stays, so that its commits fail as they should. */
-  #member: Member<PlatformaticReader> | undefined
-  #lastHeartbeat: Date | null = null
+  /** The latest. One that has ended stays, so that its commits fail as they should. */
+  #life: Life | undefined
+  #isMakingStream = false
+  /** How many streams have been made that the application has not been given yet. */
+  #opening = 0
 
-  constructor(library: Library, consumer: Consumer, setup: Setup, logger: Logger) {
-    this.#library = library
-    this.#consumer = consumer
-    this.#setup = setup
+  constructor(client: Client, membership: Membership, logger: Logger) {
+    this.#client = client
+    this.#membership = membership
     this.#logger = logger
   }
 
   install(): void {
-    const consumer = this.#consumer
-    const consume = consumer.consume.bind(consumer) as (options: ConsumeOptions) => Promise<Stream>
+    const { consumer } = this.#client
+    const consume = consumer.consume.bind(consumer) as Consume
     const commit = consumer.commit.bind(consumer) as (options: Kafka.CommitOptions) => Promise<void>
     const close = consumer.close.bind(consumer) as () => Promise<void>
+    const isConnected = consumer.isConnected.bind(consumer)
     const withForce =
       (work: (force: boolean) => Promise<void>) =>
       (force?: boolean | Callback, callback?: Callback) =>
         answer(work(force === true), typeof force === 'function' ? force : callback)
-    Object.defineProperty(consumer, 'lastHeartbeat', { get: () => this.#lastHeartbeat })
+    Object.defineProperties(consumer, {
+      lastHeartbeat: { get: () => this.#life?.heartbeats.last ?? null },
+      coordinatorId: { get: () => this.#life?.link.coordinatorId ?? null },
+    })
     Object.assign(consumer, {
       consume: (options: ConsumeOptions, callback?: Callback<Stream>) =>
         answer(this.#consume(options, consume), callback),
-      joinGroup: (options?: Kafka.GroupOptions | null, callback?: Callback<string>) =>
-        answer(this.#join(options ?? {}), callback),
+      joinGroup: (options?: Kafka.GroupOptions | null, callback?: Callback<string | null>) =>
+        this.#isMakingStream ? callback?.(null) : answer(this.#join(options ?? {}), callback),
       commit: (options: Kafka.CommitOptions, callback?: Callback) =>
-        answer(this.#member?.reader.commitRequested(options.offsets) ?? commit(options), callback),
-      leaveGroup: withForce((force) => this.#leave(force)),
-      close: withForce((force) => this.#leave(force).then(() => close())),
-      isActive: () => !consumer.closed && (this.#member?.session.isMember ?? false),
+        answer(this.#life ? this.#commit(this.#life, options) : commit(options), callback),
+      leaveGroup: withForce((force) => this.#leave(force, false)),
+      close: withForce((force) => this.#close(force, close)),
+      isActive: () => !consumer.closed && (this.#life?.driver.identity.generation ?? -1) >= 0,
+      isConnected: () =>
+        this.#life && !this.#life.driver.hasEnded ? this.#life.link.isConnected : isConnected(),
     })
+    this.#membership.waiters.inspect = (sites) => {
+      for (const feed of this.#life?.reader.feeds ?? []) feed.noteWaiting(sites)
+    }
   }
 
-  async #consume(
-    given: ConsumeOptions,
-    consume: (options: ConsumeOptions) => Promise<Stream>,
-  ): Promise<Stream> {
+  async #consume(given: ConsumeOptions, consume: Consume): Promise<Stream> {
+    const { library, consumer, settings } = this.#client
     if ((given.mode ?? 'committed') !== 'committed' || given.offsets) {
       const expected =
         "'committed', or a partition's next owner would not go on where the last one stopped (fallbackMode says where a new group starts)"
       refuse('mode', expected, given.mode, 'invalid_option')
     }
-    const autocommit =
-      given.autocommit ?? settingsOf(this.#library, this.#consumer).autocommit ?? true
+    this.#checkOpen()
+    consumer[library.kValidateOptions](given, library.consumeOptionsValidator, '/options')
     // Fails as the library would on a missing topic or a wrong address, before the group hears of it.
-    await this.#consumer.metadata({ topics: [...given.topics] })
-    // In manual mode the stream keeps its positions over a join, and takes new ones from the reader.
-    const stream = await consume({ ...given, mode: 'manual', offsets: [], autocommit: false })
-    const member = this.#member as Member<PlatformaticReader>
+    const unread = given.topics.filter((topic) => !this.#life?.routes.of({ topic, partition: 0 }))
+    if (unread.length > 0) await consumer.metadata({ topics: unread })
+    const life = await this.#live(given)
+    const { source } = this.#makeStream(life, given, consume)
+    const { stream, cursors } = source
     const ignore = (): void => {}
-    stream.on('error', ignore)
-    await member.reader.adopt(stream, { ...given, autocommit })
-    if (member.isStopping) stream.destroy()
-    if (stream.destroyed)
-      throw stream.errored ?? new this.#library.UserError('The consumer has left the group.')
-    stream.off('error', ignore)
-    return stream
+    stream.on('error', ignore).once('close', () => life.noteStreamClosed())
+    this.#opening++
+    try {
+      await this.#traceGroup('joinGroup', { options: given }, () => life.subscribe())
+      // What is produced after this call must be read, also where a partition starts at its end.
+      const deadline = performance.now() + settings.timeout
+      const isPlaced = (): boolean => [...cursors.values()].every(({ need }) => !need)
+      await eventually(() => source.signal.aborted || isPlaced() || performance.now() > deadline)
+      if (stream.errored) throw stream.errored
+      this.#checkOpen()
+    } catch (error) {
+      stream.destroy()
+      throw error
+    } finally {
+      this.#opening--
+    }
+    return stream.off('error', ignore)
   }
 
-  async #join(options: Kafka.GroupOptions): Promise<string> {
-    if (this.#member?.isStopping) await this.#member.stop()
-    if (this.#consumer.closed)
-      throw new this.#library.NetworkError('Client is closed.', { canRetry: false, closed: true })
-    if (!this.#member || this.#member.isStopping) this.#member = this.#createMember(options)
-    const member = this.#member
-    await member.join()
-    return member.session.identity.memberId
+  /** The library checks the options, fills in its defaults and counts the stream, but does not join. */
+  #makeStream(life: Life, given: ConsumeOptions, consume: Consume): Feed {
+    const { consumer, settings } = this.#client
+    const { memberId } = consumer
+    const autocommit = given.autocommit ?? settings.autocommit ?? true
+    const options: ConsumeOptions = { ...given, topics: [...given.topics], autocommit: false }
+    let made: Feed | Error | undefined
+    this.#isMakingStream = true
+    consumer.memberId ??= ''
+    try {
+      consume(options, (error, stream) => {
+        made = error ?? life.reader.adopt(stream as Stream, { ...options, autocommit })
+      })
+    } finally {
+      this.#isMakingStream = false
+      consumer.memberId = memberId
+    }
+    if (made instanceof Error) throw made
+    return made as Feed
   }
 
-  #createMember(options: Kafka.GroupOptions): Member<PlatformaticReader> {
-    const [library, consumer] = [this.#library, this.#consumer]
+  async #join(options: Kafka.GroupOptions): Promise<string | null> {
+    const life = await this.#live(options)
+    await this.#traceGroup('joinGroup', { options }, () => life.join())
+    return this.#client.consumer.memberId
+  }
+
+  /** The running member, which `options` starts if there is none. */
+  async #live(options: Kafka.GroupOptions): Promise<Life> {
+    if (this.#life?.driver.isStopping) await this.#life.driver.stop()
+    this.#checkOpen()
+    if (this.#life && !this.#life.driver.hasEnded) return this.#life
     const overrides = Object.entries(options).filter(([, value]) => value !== undefined)
-    const given = Object.assign(
-      { ...settingsOf(library, consumer) },
-      Object.fromEntries(overrides) as object,
+    const given = { ...this.#client.settings, ...Object.fromEntries(overrides) }
+    this.#life = new Life(this.#client, this.#membership, this.#logger, given)
+    return this.#life
+  }
+
+  async #commit(life: Life, options: Kafka.CommitOptions): Promise<void> {
+    const { library, consumer } = this.#client
+    // The revoke callback commits while the consumer closes.
+    if (consumer.closed) this.#checkOpen()
+    consumer[library.kValidateOptions](options, library.commitOptionsValidator, '/options')
+    await life.commit(options.offsets)
+  }
+
+  async #close(force: boolean, close: () => Promise<void>): Promise<void> {
+    await this.#leave(force, true)
+    await close()
+  }
+
+  /** It reaches `driver.stop()` by plain awaits, so that the member can see who waits for it. */
+  async #leave(force: boolean, isClosing: boolean): Promise<void> {
+    const life = this.#life
+    if (!life) return
+    if (life.reader.openFeeds.length > this.#opening && !force)
+      throw new this.#client.library.UserError('Cannot leave group while consuming messages.')
+    life.isClosing ||= isClosing
+    const feeds = [...life.reader.feeds]
+    const closed = Promise.all(feeds.flatMap((feed) => [feed.close(), feed.release()]))
+    const stopped = life.driver.stop()
+    void this.#traceGroup('leaveGroup', { force }, () => life.over.promise)
+    await stopped
+    await closed
+  }
+
+  #traceGroup(operation: string, fields: object, work: () => Promise<void>): Promise<void> {
+    return this.#client.trace(
+      this.#client.library.consumerGroupChannel,
+      { operation, ...fields },
+      work,
     )
-    const settings: Settings = {
-      groupId: consumer.groupId,
-      instanceId: consumer.groupInstanceId,
-      rack: given.clientRack || null,
-      sessionMs: given.sessionTimeout,
-      rebalanceMs: given.rebalanceTimeout,
-      heartbeatMs: given.heartbeatInterval,
-      metadataMaxAgeMs: given.metadataMaxAge,
-    }
-    const link = new PlatformaticLink(library, consumer, settings)
-    const client: Client = {
-      settings,
-      link,
-      logger: this.#logger,
-      observer: this.#observer(),
-      stockAssignors: this.#setup.isMigrating ? stockAssignors(library, consumer, given) : [],
-      topics: () => consumer.topics.current,
-    }
-    return new Member(
-      this.#setup,
-      client,
-      (session) =>
-        new PlatformaticReader(library, consumer, session, link, settings.rebalanceMs / 2),
-    )
   }
 
-  #emit(event: string, payload: object): void {
-    this.#consumer.emitWithDebug('consumer', event, { groupId: this.#consumer.groupId, ...payload })
-  }
-
-  #observer(): Observer {
-    const consumer = this.#consumer
-    return {
-      rebalancing: () => this.#emit('group:rebalance', {}),
-      joined: ({ memberId, generation: generationId, leaderId, protocol }) => {
-        consumer.assignments ??= []
-        Object.assign(consumer, { memberId, generationId })
-        const { assignments } = consumer
-        this.#emit('group:join', {
-          memberId,
-          generationId,
-          isLeader: memberId === leaderId,
-          assignments,
-          protocol,
-        })
-      },
-      heartbeat: ({ memberId, generation: generationId }) => {
-        this.#lastHeartbeat = new Date()
-        this.#emit('heartbeat:end', { memberId, generationId })
-      },
-      committed: () => {},
-      failed: (error) => {
-        this.#logger.warn(`stickyrack has stopped the consumer: ${error}`)
-        this.#reset()
-        for (const stream of this.#member?.reader.openStreams ?? []) stream.destroy(error)
-        if (consumer.listenerCount('error') > 0) consumer.emit('error', error)
-      },
-    }
-  }
-
-  async #leave(force: boolean): Promise<void> {
-    const member = this.#member
-    if (!member) return
-    const streams = member.reader.openStreams
-    if (streams.length > 0 && !force)
-      throw new this.#library.UserError('Cannot leave group while consuming messages.')
-    await Promise.all([...streams.map((stream) => stream.close()), member.stop()])
-    const { memberId, generationId } = this.#consumer
-    if (memberId !== null) this.#emit('group:leave', { memberId, generationId })
-    this.#reset()
-  }
-
-  #reset(): void {
-    Object.assign(this.#consumer, { memberId: null, generationId: 0, assignments: null })
-    this.#lastHeartbeat = null
+  #checkOpen(): void {
+    const { library, consumer } = this.#client
+    if (consumer.closed || this.#life?.isClosing)
+      throw new library.NetworkError('Client is closed.', { canRetry: false, closed: true })
   }
 }

@@ -91,4 +91,5 @@ test('partitionAssigner agrees with assign, with a broker down and a topic missi
 test('partitionAssigner refuses what the hook cannot honour', () => {
   refuses(() => partitionAssigner({ strategy: 'range' }), 'invalid_option', /cooperative/)
   refuses(() => partitionAssigner({ weight: 5 }), 'invalid_option', /attach/)
+  refuses(() => partitionAssigner({ host: 'pod-0' }), 'invalid_option', /attach/)
 })

@@ -37,8 +37,8 @@ const consumer = new Consumer({
   sessionTimeout: args.session_ms,
   metadataMaxAge: args.metadata_ms,
   maxWaitTime: args.fetch_wait_ms,
-  retries: 10,
-  retryDelay: 250,
+  // The stock client gives up on a coordinator that loads, and on a broker that restarts.
+  ...(!isAttached && { retries: 10, retryDelay: 250 }),
   ...(isClassic
     ? classicOptions()
     : { groupProtocol: 'consumer', groupRemoteAssignor: args.remote_assignor }),
@@ -101,12 +101,12 @@ let inHand
 
 async function readOneStream() {
   const topics = await existingTopics()
-  if (topics.length === 0) return
+  if (topics.length === 0 || isStopping) return
   stream = await consumer.consume({
     topics,
     mode: 'committed',
     fallbackMode: 'earliest',
-    autocommit: args.commit === 'auto' && args.commit_ms,
+    autocommit: args.commit === 'auto' && (args.commit_ms ?? true),
   })
   const watch = setInterval(async () => {
     if (topics.length === args.topics.length) return
@@ -131,13 +131,20 @@ async function closeStream() {
 
 async function stop() {
   isStopping = true
-  await closeStream()
-  await progress.commit()
+  if (!isAttached) {
+    await closeStream()
+    await progress.commit()
+  }
   await consumer.close(true)
 }
 
+function retire() {
+  isStopping = true
+  return attachment.retire()
+}
+
 async function main() {
-  obey({ stop, stats: () => attachment.stats() })
+  obey({ stop, retire, stats: () => attachment.stats() })
   while (!isStopping) {
     await readOneStream().catch((error) => {
       if (error.name === 'StickyrackError' || findErrorBy(error, 'fencedInstanceId', true))
