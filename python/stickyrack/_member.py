@@ -55,8 +55,11 @@ class Ending(concurrent.futures.Future[None]):
     def __init__(self) -> None:
         super().__init__()
         self.set_running_or_notify_cancel()
+        # Tells the driver, on the task that is about to wait.
+        self.on_await: Callable[[], None] = lambda: None
 
     def __await__(self) -> Generator[Any, None, None]:
+        self.on_await()
         return asyncio.wrap_future(self).__await__()
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import aiokafka
 
-from ._attachment import Attachment, check_version, make_assignor
+from ._attachment import Attachment, check_version, make_member
 from ._errors import InvalidInputError
 from ._options import MemberOptions
 
@@ -30,9 +30,8 @@ def attach(
     check_version("aiokafka", aiokafka.__version__, ["0.14", "0.15"])
     if not isinstance(consumer, aiokafka.AIOKafkaConsumer):
         raise InvalidInputError(f"expected an AIOKafkaConsumer, not {type(consumer).__name__}")
-    assignor = make_assignor(consumer._group_id, migrating, options)
+    member = make_member(consumer._group_id, migrating, options)
     # This imports the client's private modules, so it comes after the version check.
     from ._aiokafka.takeover import take_over
 
-    take_over(consumer, assignor, migrating)
-    return Attachment(assignor)
+    return Attachment(member, take_over(consumer, member, migrating))

@@ -1,42 +1,44 @@
-"""Changes the classes of one consumer's parts. aiokafka's own classes stay untouched."""
+"""Changes one consumer, and the class of its state. aiokafka's own classes stay untouched."""
 
+import functools
+import sys
+from collections.abc import Callable
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer
-from aiokafka.consumer.fetcher import Fetcher
-from aiokafka.consumer.group_coordinator import GroupCoordinator
-from aiokafka.consumer.subscription_state import Assignment, Subscription, TopicPartitionState
+from aiokafka.conn import AIOKafkaConnection
+from aiokafka.consumer.fetcher import Fetcher, PartitionRecords
 
-from .._assignor import Assignor
 from .._attachment import check_shape
 from .._errors import InvalidInputError
-from .._standing import Standing
-from .fetcher import TrackingFetcher
-from .handover import HandoverCoordinator
+from .._member import Member
+from .consumer import AttachedConsumer
+from .coordinator import Coordinator
+from .driver import Driver
 from .state import CooperativeState
+from .stock import StockAssignors
 
 # The private parts that this package calls or overrides.
 _CLASSES = {
-    GroupCoordinator: """
-        _do_commit_offsets(assignment,offsets) _maybe_do_last_autocommit(assignment)
-        _maybe_leave_group() _send_req(request) _start_heartbeat_task()
-        _stop_commit_offsets_refresh_task() _stop_heartbeat_task() close()
-        commit_offsets(assignment,offsets) ensure_active_group(subscription,prev_assignment)
-        reset_generation() start_commit_offsets_refresh_task(assignment)
+    AIOKafkaConnection: "connected() send(request,expect_response)",
+    Fetcher: """
+        fetched_records(partitions,timeout,max_records) next_record(partitions)
+        request_offset_reset(tps,strategy) seek_to(tp,offset)
     """,
-    Fetcher: "close() fetched_records(partitions,timeout,max_records) next_record(partitions)",
-    Subscription: "assignment active _unsubscribe()",
-    Assignment: "_unassign() state_value(tp) tps",
-    TopicPartitionState: "pause() paused resume_fut",
+    PartitionRecords: """
+        __init__(tp,records,aborted_transactions,fetch_offset,key_deserializer,value_deserializer,\
+check_crcs,isolation_level)
+    """,
 }
 _CONSUMER = """
     _client _client_rack _coordinator _fetcher _partition_assignment_strategy _session_timeout_ms
-    _subscription
+    _subscription _wait_topics()
 """
-_STATE = "_change_subscription(subscription) _notify_assignment_waiters() reassignment_in_progress"
+_STATE = "_change_subscription(subscription) fetch_context() subscribe_from_pattern(topics)"
 
 
-def take_over(consumer: AIOKafkaConsumer, assignor: Assignor, migrating: bool) -> None:
+def take_over(consumer: AIOKafkaConsumer, member: Member, migrating: bool) -> Callable[[], None]:
+    """Returns what makes the member retire, from anywhere."""
     check_shape("aiokafka", consumer, _CONSUMER)
     state = consumer._subscription
     if isinstance(state, CooperativeState):
@@ -44,25 +46,38 @@ def take_over(consumer: AIOKafkaConsumer, assignor: Assignor, migrating: bool) -
     if consumer._fetcher is not None:
         raise InvalidInputError("attach stickyrack before the consumer starts")
     check_shape("aiokafka", state, _STATE)
-    check_shape("aiokafka", consumer._client.cluster, "_partitions")
     for owner, needs in _CLASSES.items():
         check_shape("aiokafka", owner, needs)
 
-    state.__class__ = CooperativeState
-    state.set_up(Standing(consumer._session_timeout_ms))
     offered = consumer._partition_assignment_strategy if migrating else ()
-    stock = [other for other in offered if other.name != assignor.name]
-    original = type(consumer)
+    stock = StockAssignors(other for other in offered if other.name != member.protocol)
+    member.driver = driver = Driver(consumer, member, stock)
+    coordinator = Coordinator(consumer, driver)
+    paused = state.paused_partitions()
+    state.__class__ = CooperativeState
+    state.set_up(driver.delivery, coordinator.follow)
+    consumer.pause(*paused)
+    consumer.__class__ = _attached_class(consumer.__class__)
+    consumer._stickyrack_driver, consumer._stickyrack_coordinator = driver, coordinator
 
-    def adopt(consumer: AIOKafkaConsumer, coordinator: Any) -> None:
-        consumer.__class__ = original
-        consumer._coordinator = coordinator
-        consumer._fetcher.__class__ = TrackingFetcher
-        consumer._fetcher.set_up()
-        coordinator.__class__ = HandoverCoordinator
-        coordinator.set_up(assignor, consumer._client_rack, stock)
+    loop, hands = consumer._loop, driver.delivery.hands
 
-    # `start` makes the coordinator and, without a pause, waits for its first join. So until then
-    # the consumer has a class that notices when the coordinator is stored.
-    trap = {"_coordinator": property(lambda _: None, adopt), "__slots__": ()}
-    consumer.__class__ = type(original.__name__, (original,), trap)
+    def retire() -> None:
+        if not loop.is_closed():
+            loop.call_soon_threadsafe(member.retire)
+
+    def await_end() -> None:
+        """A reader that waits for the end has closed the consumer, and will not come back."""
+        if caller := hands.caller():
+            hands.let_go(caller, has_finished=sys.exc_info()[1] is None)
+
+    member.ended.on_await = await_end
+    return retire
+
+
+@functools.cache
+def _attached_class(original: Any) -> Any:
+    """Ours goes below the application's own subclass, whose methods stay in force."""
+    if original is AIOKafkaConsumer:
+        return AttachedConsumer
+    return type(original.__name__, (original, AttachedConsumer), {"__slots__": ()})

@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
-from aiokafka.errors import KafkaError
+from aiokafka.errors import ConsumerStoppedError, KafkaError
 
 ASSIGNORS = {
     assignor.name: assignor
@@ -36,7 +36,8 @@ class Listener(ConsumerRebalanceListener):
 
     async def on_partitions_revoked(self, revoked):
         self.program.changed("revoking", revoked)
-        await asyncio.sleep(self.program.settings.revoke_ms / 1000)
+        if self.program.settings.revoke_ms:
+            await asyncio.sleep(self.program.settings.revoke_ms / 1000)
         await commit(self.program, self.consumer)
         self.program.changed("revoked", revoked)
 
@@ -64,29 +65,53 @@ class StockListener(Listener):
                 await super().on_partitions_revoked(revoked)
 
 
-async def consume(program, consumer, listener):
+async def work(program, consumer, listener, records):
+    """Tells whether to read on."""
     settings = program.settings
-    while True:
-        await asyncio.sleep(program.take_stall_s())
-        # Auto-commit covers a record once it is handed out, so there the time is spent beforehand.
-        before_s = settings.process_ms / 1000 if settings.commit == "auto" else 0
-        after_s = settings.process_ms / 1000 - before_s
-        await asyncio.sleep(before_s)
-        batches = await consumer.getmany(
-            timeout_ms=200, max_records=1 if settings.process_ms else None
-        )
-        async with listener.busy:
-            for records in batches.values():
-                for record in records:
-                    if after_s:
-                        await asyncio.sleep(after_s)
-                    program.processed(record.topic, record.partition, record.offset)
-            # Without stickyrack a commit that meets a join fails, and ends the membership.
-            joining = settings.stock and consumer._subscription.reassignment_in_progress
-            if not joining and (program.stopping or program.commit_is_due()):
-                await commit(program, consumer)
-        if program.stopping:
-            return
+    async with listener.busy:
+        for record in records:
+            if settings.process_ms:
+                await asyncio.sleep(settings.process_ms / 1000)
+            program.processed(record.topic, record.partition, record.offset)
+        if stall_s := program.take_stall_s():
+            await asyncio.sleep(stall_s)
+        is_last = program.stopping
+        # Without stickyrack a commit that meets a join fails, and ends the membership.
+        joining = settings.stock and consumer._subscription.reassignment_in_progress
+        if not joining and (is_last or program.commit_is_due()):
+            await commit(program, consumer)
+    return not is_last
+
+
+async def read_batches(program, consumer, listener):
+    # A consumer that has retired gives no more.
+    with contextlib.suppress(ConsumerStoppedError):
+        while True:
+            batches = await consumer.getmany(timeout_ms=200)
+            records = (record for batch in batches.values() for record in batch)
+            if not await work(program, consumer, listener, records):
+                return
+
+
+async def read_records(program, consumer, listener):
+    is_working = False
+
+    async def end_the_wait():
+        while is_working or not program.stopping:
+            await asyncio.sleep(0.1)
+        await consumer.stop()
+
+    watch = asyncio.create_task(end_the_wait())
+    try:
+        async for record in consumer:
+            is_working = True
+            if not await work(program, consumer, listener, [record]):
+                return
+            is_working = False
+        program.stopping = True
+        await watch
+    finally:
+        watch.cancel()
 
 
 async def main(program):
@@ -97,15 +122,13 @@ async def main(program):
     if not settings.stock:
         from stickyrack.aiokafka import attach
 
-        program.stats = attach(consumer, **settings.stickyrack_options()).stats
+        program.attached(attach(consumer, **settings.stickyrack_options()))
     listener = (StockListener if settings.stock else Listener)(program, consumer)
-    try:
+    read = read_records if settings.read == "record" else read_batches
+    async with consumer:
         # Subscribing first would make `start` fail on a missing topic.
-        await consumer.start()
         consumer.subscribe(settings.topics.split(","), listener=listener)
-        await consume(program, consumer, listener)
-    finally:
-        await consumer.stop()
+        await read(program, consumer, listener)
 
 
 def run(program):
