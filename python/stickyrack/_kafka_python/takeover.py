@@ -1,44 +1,67 @@
-"""Changes the class of one consumer's coordinator. kafka-python's own classes stay untouched."""
+"""Puts one consumer on the member. kafka-python's own classes stay untouched."""
+
+from collections.abc import Callable
 
 from kafka import KafkaConsumer
 
-from .._assignor import Assignor
 from .._attachment import check_shape
 from .._errors import InvalidInputError
-from .assignor import PartitionAssignor
-from .handover import HandoverCoordinator
+from .._member import Member
+from .coordinator import MemberCoordinator
+from .driver import Driver
+from .fetcher import PromptFetcher
+from .reader import Reader
+from .stock_protocols import StockProtocols
 
-# The private parts that this package calls or overrides.
-_COORDINATOR = """
-    _assignors _cluster _generation _heartbeat_enabled _heartbeat_loop_future _joined_subscription
-    _lock _manager _net _offset_fetch_futures _subscription
-    _enable_heartbeat() _failed_request(node_id,request,error)
-    _handle_heartbeat_response(response,send_time)
-    _handle_offset_commit_response(offsets,send_time,response)
-    _invoke_completed_offset_commit_callbacks() _invoke_rebalance_listener_async(method_name,arg)
-    _maybe_auto_commit_offsets_async() _maybe_auto_commit_offsets_sync(timeout_ms)
-    _maybe_start_heartbeat_loop() _process_join_group_response(response,send_time)
-    _process_sync_group_response(response,send_time) _send_offset_commit_request(offsets)
-    close(autocommit,timeout_ms) generation_if_stable() poll(timeout_ms)
-    reset_generation(member_id) stable() time_to_next_poll()
+# The private parts that this package calls or overrides, by the consumer's attribute that has them.
+_PARTS = {
+    "_coordinator": """
+        _assignors _consumer_sensors _heartbeat_loop_future _sensors auto_commit_interval
+        completed_offset_commits _invoke_completed_offset_commit_callbacks()
+        close(autocommit,timeout_ms) commit_offsets_async(offsets,callback)
+        commit_offsets_sync(offsets,timeout_ms) fetch_committed_offsets_async(partitions,timeout_ms)
+        group_metadata() refresh_committed_offsets_if_needed(timeout_ms)
+    """,
+    "_fetcher": """
+        _completed_fetches _next_partition_records _paused_completed_fetches
+        _paused_partition_records _session_handlers _clear_pending_fetch_request(node_id,_)
+        _create_fetch_requests() _handle_fetch_response(node_id,fetch_offsets,send_time,response)
+        _reset_offsets_for_node(node_id,timestamps_and_epochs,partitions)
+        _validate_offsets_for_node(node_id,partitions_to_positions)
+        fetched_records(max_records,update_offsets)
+    """,
+    "_subscription": "_lock assignment rebalance_listener reset_missing_positions()",
+    "_cluster": "_last_successful_refresh_ms _refresh_loop_future",
+    "_manager": "_conns _connect(node,conn,reset_backoff_on_connect,timeout_at)",
+    "_net": "_io_thread call_at(when,task) call_soon_threadsafe(callback) cancel(task)",
+}
+_CONSUMER = """
+    _closed _consumer_timeout _message_generator_v2() _poll_once(timer,max_records,update_offsets)
 """
-_CLUSTER = "_coordinator_brokers _last_successful_refresh_ms _partitions"
-_SUBSCRIPTION = "_lock assignment mark_pending_revocation(partitions) rebalance_listener"
 
 
-def take_over(consumer: KafkaConsumer, assignor: Assignor, migrating: bool) -> None:
-    check_shape("kafka-python", consumer, "_coordinator")
-    coordinator = consumer._coordinator
-    if isinstance(coordinator, HandoverCoordinator):
+def take_over(consumer: KafkaConsumer, member: Member, migrating: bool) -> Callable[[], None]:
+    """Returns how to make the member retire, from anywhere."""
+    check_shape("kafka-python", consumer, " ".join([*_PARTS, _CONSUMER]))
+    coordinator, fetcher = consumer._coordinator, consumer._fetcher
+    if isinstance(coordinator, MemberCoordinator):
         raise InvalidInputError("stickyrack is already attached to this consumer")
-    check_shape("kafka-python", coordinator, _COORDINATOR)
-    check_shape("kafka-python", coordinator._cluster, _CLUSTER)
-    check_shape("kafka-python", coordinator._subscription, _SUBSCRIPTION)
+    for name, needs in _PARTS.items():
+        check_shape("kafka-python", getattr(consumer, name), needs)
+    if consumer._closed:
+        raise InvalidInputError("this consumer is closed")
     if coordinator._heartbeat_loop_future is not None:
         raise InvalidInputError("attach stickyrack before the consumer's first poll")
-    stock = coordinator._assignors.values() if migrating else ()
-    coordinator.__class__ = HandoverCoordinator
-    coordinator.set_up(
-        PartitionAssignor(assignor, consumer.config["client_rack"]),
-        [other for other in stock if other.name != assignor.name],
-    )
+
+    assignors = coordinator._assignors.values() if migrating else ()
+    stock = StockProtocols(it for it in assignors if it.name != member.protocol)
+    driver = member.driver = Driver(consumer, member, stock)
+    reader = Reader(consumer, driver)
+    fetcher.__class__, coordinator.__class__ = PromptFetcher, MemberCoordinator
+    fetcher.set_up(driver.wake, member.doubt)
+    coordinator.set_up(driver, reader, fetcher)
+    consumer._poll_once = reader.poll_once
+    consumer._message_generator_v2 = reader.iterate
+    consumer.unsubscribe = reader.unsubscribe
+    consumer.close = reader.close
+    return lambda: driver.post(driver.retire)
