@@ -181,9 +181,19 @@ impl Member {
                 put(offsets, &holding.at);
             }
         }
+        // A topic that was missing at the last look may be back by now, with other records at these offsets.
+        let is_missing = |it: &Position| self.life.watch.size(&it.topic) == Some(0);
+        for position in offsets.extract_if(.., |it| is_missing(it)) {
+            if let Some(holding) = holdings.find(key(&position)) {
+                holding.is_dirty |= holding.stage == Stage::Reading && holding.at.offset >= 0;
+            }
+        }
+        for asked in commits.asked.iter_mut().filter(|it| is_missing(&it.position)) {
+            asked.code = ErrorCode::UnknownTopicOrPartition.code();
+        }
         if offsets.is_empty() {
             commits.ended = commits.sent;
-            return;
+            return self.answer_asked(|_| true);
         }
         let offsets = commits.offsets.clone();
         self.send(Kind::Commit, Request::Commit { identity, offsets });
@@ -223,7 +233,7 @@ impl Member {
         Arc::make_mut(&mut commits.offsets).clear();
         let sent = commits.sent;
         let failed = || results.iter().filter(|(_, code)| *code != 0);
-        for asked in commits.asked.iter_mut().filter(|it| it.request <= sent) {
+        for asked in commits.asked.iter_mut().filter(|it| it.request <= sent && it.code == 0) {
             let failure = failed().find(|(position, _)| key(position) == key(&asked.position));
             asked.code = failure.map_or(code, |(_, code)| *code);
         }

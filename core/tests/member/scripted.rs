@@ -175,6 +175,22 @@ fn a_topic_that_is_made_again_is_read_from_its_start() {
 }
 
 #[test]
+fn nothing_is_committed_for_a_topic_that_was_seen_missing() {
+    let mut script = Script::reading(Config::default(), &[0]);
+    script.tell(Event::Doubt);
+    let look = sent!(script, Request::Metadata(_));
+    let missing = ErrorCode::UnknownTopicOrPartition.code();
+    script.reply(look, metadata(0, missing));
+    script.finish(&[at(0, 20)]);
+    script.tell(Event::CommitFinished { token: Some(1) });
+    assert_eq!(take!(script, Command::Committed { code, .. } => code), missing);
+    script.tell(Event::Stop);
+    script.drain();
+    script.listen(Change::Revoked);
+    assert!(!has!(script, Command::Send { request: Request::Commit { .. }, .. }));
+}
+
+#[test]
 fn a_coordinator_that_stays_away_pauses_the_member_and_does_not_end_it() {
     let mut script = Script::reading(Config::default(), &[0]);
     script.pass_with(3_600_000, None);
