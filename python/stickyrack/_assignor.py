@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import logging
-import os
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from . import _native
-from ._errors import InvalidOptionError
+from ._group_file import group_file_path, write_group_file
 from ._options import MemberOptions, with_host
 
 if TYPE_CHECKING:
@@ -27,12 +23,8 @@ class Assignor:
     """
 
     def __init__(self, **options: Unpack[MemberOptions]) -> None:
-        path = options.pop("group_file", None)
-        if not isinstance(path, str | os.PathLike | None):
-            raise InvalidOptionError(f"group_file must be a path, not {path!r}")
-        self._group_file = None if path is None else Path(path)
+        self._group_file = group_file_path(options.pop("group_file", None))
         self._native = _native.Assignor(with_host(options))
-        self._log_prefix = ""
 
     @property
     def name(self) -> str:
@@ -84,25 +76,11 @@ class Assignor:
         )
         if report:
             line, has_warnings = report
-            log.log(
-                logging.WARNING if has_warnings else logging.INFO, "%s%s", self._log_prefix, line
-            )
+            log.log(logging.WARNING if has_warnings else logging.INFO, "%s", line)
         if self._group_file and group_file:
-            _write_group_file(self._group_file, group_file)
+            write_group_file(self._group_file, group_file)
         return assignments
 
     def stats(self) -> dict[str, float]:
         """The counters, by the names that they have in every language."""
         return dict(self._native.stats())
-
-
-def _write_group_file(path: Path, text: str) -> None:
-    """A reader sees a whole file or the one before. A failure must not fail the rebalance."""
-    draft = Path(f"{path}.{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-    except (OSError, ValueError) as error:
-        log.warning("could not write the group file %r: %s", str(path), error)
-        with contextlib.suppress(OSError, ValueError):
-            draft.unlink()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Collection
 
-from ._assignor import Assignor
 from ._errors import InvalidInputError, InvalidOptionError
 from ._member import Ending, Member
 from ._options import MemberOptions
@@ -14,7 +13,7 @@ from ._options import MemberOptions
 class Attachment:
     """What `attach` returns."""
 
-    def __init__(self, member: Member, schedule_retire: Callable[[], None] = print) -> None:
+    def __init__(self, member: Member, schedule_retire: Callable[[], None]) -> None:
         self._member = member
         self._schedule_retire = schedule_retire
 
@@ -36,16 +35,6 @@ def make_member(group_id: str | None, migrating: bool, options: MemberOptions) -
     if not isinstance(migrating, bool):
         raise InvalidOptionError(f"migrating must be True or False, not {migrating!r}")
     return Member(group_id, options)
-
-
-def make_assignor(group_id: str | None, migrating: bool, options: MemberOptions) -> Assignor:
-    if not isinstance(migrating, bool):
-        raise InvalidOptionError(f"migrating must be True or False, not {migrating!r}")
-    assignor = Assignor(**options)
-    if group_id is None:
-        raise InvalidInputError("stickyrack needs a consumer with a group_id")
-    assignor._log_prefix = f"group {group_id!r}: "
-    return assignor
 
 
 def check_version(client: str, version: str, supported: Collection[str]) -> None:

@@ -113,6 +113,20 @@ async def test_out_of_range_counts_only_when_the_leader_confirms_it(group, proxy
 
 
 @scenario
+async def test_it_fetches_from_a_follower_and_resets_on_the_leaders_word(group, proxy):
+    partition = TopicPartition(await group.topic(1, records=3, replicas=[[1, 2]]), 0)
+    consumer, offsets = group.join(via=proxy, client_rack="az-b")
+    await until(lambda: offsets[0] == [0, 1, 2])
+    # The leader names the follower, on another connection.
+    await until(lambda: len({it.connection for it in proxy.requests("Fetch")}) == 2)
+    since = now_ms()
+    consumer.seek(partition, 1000)
+    await until(lambda: offsets[0] == [0, 1, 2, 0, 1, 2])
+    asked = proxy.requests("ListOffsets", since)
+    assert [it.reply.topics[0].partitions[0].error_code for it in asked] == [NOT_LEADER, 0, 0, 0]
+
+
+@scenario
 async def test_with_no_reset_policy_the_application_gets_the_errors(group):
     partition = TopicPartition(await group.topic(1, records=3), 0)
     consumer = await group.started(auto_offset_reset="none")
@@ -206,7 +220,8 @@ def test_it_logs_in_over_tls_and_outlasts_a_token_provider_that_throws(tmp_path,
         "listeners": f"PLAINTEXT://{plain},SECURE://{secure},CONTROLLER://{controller}",
         "advertised.listeners": f"PLAINTEXT://{plain},SECURE://{secure}",
         "controller.quorum.voters": f"1@{controller}",
-        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SECURE:SASL_SSL,CONTROLLER:PLAINTEXT",
+        "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,SECURE:SASL_SSL,"
+        "CONTROLLER:PLAINTEXT",
         "sasl.enabled.mechanisms": "OAUTHBEARER",
         "listener.name.secure.oauthbearer.sasl.jaas.config": f"{module} required "
         'unsecuredLoginStringClaim_sub="broker";',

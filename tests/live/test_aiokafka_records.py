@@ -138,7 +138,9 @@ async def test_one_reader_does_not_finish_the_record_of_another(group):
     for _ in range(3):
         group.spawn(work())
     await until(lambda: len(done) == 9)
-    await group.until_committed({0: 3})
+    await consumer.getmany()
+    await consumer.commit()
+    assert await group.committed() == {0: 3}
     release.set()
     await group.until_committed({0: 10})
 

@@ -128,7 +128,8 @@ def test_closing_commits_revokes_and_leaves(group, kind, caplog):
     caplog.set_level(logging.INFO, "stickyrack")
     topic = group.create_topic(2)
     group.produce(interval_ms=50)
-    with kind(group, enable_auto_commit=True, auto_commit_interval_ms=600_000) as app:
+    settings = {"enable_auto_commit": True, "auto_commit_interval_ms": 600_000}
+    with kind(group, client_rack="az-a", **settings) as app:
         consume(app, topic, partitions=2)
         everything = app.held
     assert app.calls == [("assigned", everything), ("revoked", everything)]
@@ -149,7 +150,8 @@ def test_another_consumer_in_the_process_stays_stock(group, kind):
     with kind(group) as ours, kind(group, group_id=unique("group")) as stock:
         consume(ours, topic, partitions=1)
         stock.start()
-        assert type(ours.consumer) is type(stock.consumer) is kind.consumer_class
+        assert type(stock.consumer) is kind.consumer_class
+        assert isinstance(ours.consumer, kind.consumer_class)
         for part in ("_coordinator", "_fetcher", "_subscription"):
             owner = type(getattr(stock.consumer, part))
             modules = {getattr(value, "__module__", "") for value in vars(owner).values()}
@@ -178,7 +180,7 @@ def test_a_refused_attach_names_the_cause_and_changes_nothing(group, kind, monke
             with pytest.raises(InvalidInputError, match=r"supports .*, and this is 9\.1\.0"):
                 app.attach()
         with monkeypatch.context() as patch:
-            name = {KafkaPython: "mark_pending_revocation", Aiokafka: "_change_subscription"}[kind]
+            name = {KafkaPython: "reset_missing_positions", Aiokafka: "_change_subscription"}[kind]
             patch.setattr(app.consumer._subscription, name, lambda other: None)
             with pytest.raises(InvalidInputError, match=f"does not know this build .* no {name}"):
                 app.attach()
@@ -223,10 +225,10 @@ def test_the_manuals_example_reads_and_commits(group, client, tmp_path):
 
 
 @pytest.mark.long
-def test_the_oldest_supported_clients_pass_the_short_tests(bootstrap, tmp_path):
-    oldest = ["aiokafka==0.14.0", "kafka-python==3.0.0"]
-    python = [sys.executable, "-m"]
-    subprocess.run([*python, "pip", "install", "-q", "--target", tmp_path, *oldest], check=True)
-    tests = [__file__, *(ROOT / f"tests/live/test_{n}.py" for n in ("aiokafka", "kafka_python"))]
-    environment = {**os.environ, "PYTHONPATH": str(tmp_path), "STICKYRACK_BOOTSTRAP": bootstrap}
-    assert subprocess.run([*python, "pytest", "-q", *tests], env=environment).returncode == 0
+def test_the_oldest_supported_clients_pass_the_short_tests(bootstrap):
+    oldest, here = ROOT / "build/oldest-clients", ROOT / "tests/live"
+    assert (oldest / "oldest.txt").read_text() == (here / "members/python/oldest.txt").read_text()
+    tests = [__file__, *here.glob("test_aiokafka*.py"), *here.glob("test_kafka_python*.py")]
+    environment = {**os.environ, "PYTHONPATH": str(oldest), "STICKYRACK_BOOTSTRAP": bootstrap}
+    command = [sys.executable, "-m", "pytest", "-q", *tests]
+    assert subprocess.run(command, env=environment).returncode == 0

@@ -157,6 +157,7 @@ class Delivery(Fetcher):
         self, keys: Collection[TopicPartition], timeout: float = 0, max_records: int | None = None
     ) -> dict[TopicPartition, list[Any]]:
         reader, deadline = self.reader, monotonic() + timeout
+        self.hands.batch_readers.add(reader)
         if self.is_over:
             raise errors.ConsumerStoppedError
         while True:

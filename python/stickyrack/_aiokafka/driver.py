@@ -110,7 +110,9 @@ class Driver:
         token = next(self._tokens) % 2**32
         answer = self._commits[token] = self._loop.create_future()
         try:
-            rows = [(*key, offset, -1, metadata) for key, (offset, metadata) in offsets.items()]
+            rows = [
+                (topic, number, at, -1, note) for (topic, number), (at, note) in offsets.items()
+            ]
             self.member.commit(token, rows)
             if code := await answer:
                 raise commit_error(code)

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+import weakref
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ class Hands:
         self._rewind = rewind
         # For each reader, the first unfinished offset of each partition.
         self.held: dict[Reader, dict[Partition, int]] = {}
+        # Those that read batches, and so may be readers with nothing in hand.
+        self.batch_readers: weakref.WeakSet[Reader] = weakref.WeakSet()
         self._drains: list[_Drain] = []
 
     def caller(self) -> Reader | None:
@@ -63,7 +66,7 @@ class Hands:
     def vouched_for_by(self, committer: Reader | None) -> list[Reader]:
         """A reader commits its own records. Another task commits everyone's, as in aiokafka."""
         self._drop_failed()
-        speaks_for_all = committer not in self.held
+        speaks_for_all = committer not in self.held and committer not in self.batch_readers
         return [it for it in self.held if speaks_for_all or it is committer or it.done()]
 
     def note_committed(self, partition: Partition, offset: int) -> None:
