@@ -33,7 +33,7 @@ def test_scenarios(client, bootstrap, monkeypatch):
     run_scenarios(NODES[client], client)
 
 
-def test_kafkajs_on_a_cluster_with_logins_and_rights(monkeypatch):
+def test_both_clients_on_a_cluster_with_logins_and_rights(monkeypatch):
     plain, sasl, controller = (f"127.0.0.1:{port}" for port in _free_ports(3))
     settings = {
         "listeners": f"PLAINTEXT://{plain},SASL://{sasl},CONTROLLER://{controller}",
@@ -52,7 +52,7 @@ def test_kafkajs_on_a_cluster_with_logins_and_rights(monkeypatch):
     monkeypatch.setenv("STICKYRACK_BOOTSTRAP", plain)
     monkeypatch.setenv("STICKYRACK_SASL_BOOTSTRAP", sasl)
     with Brokers(1, settings=settings):
-        run_scenarios("node", "kafkajs-secured")
+        run_scenarios(NEWER_NODE, "secured")
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,15 @@ OLDER_BROKERS = {
 }
 
 
-@pytest.mark.parametrize("release", ["0.11", *long("2.8")])
-def test_kafkajs_speaks_the_request_versions_of_an_older_broker(group, release):
+@pytest.mark.parametrize(
+    ("client", "release"),
+    [
+        ("kafkajs", "0.11"),
+        pytest.param("kafkajs", "2.8", marks=pytest.mark.long),
+        ("platformatic", "2.8"),
+    ],
+)
+def test_a_member_speaks_the_request_versions_of_an_older_broker(group, client, release):
     newest = OLDER_BROKERS[release]
 
     def cap(reply):
@@ -124,7 +131,7 @@ def test_kafkajs_speaks_the_request_versions_of_an_older_broker(group, release):
     group.produce()
     proxy = group.proxy()
     proxy.rewrite("ApiVersions", cap, times=1000)
-    old = group.join("kafkajs", bootstrap=proxy.bootstrap)
+    old = group.join(client, bootstrap=proxy.bootstrap)
     group.join("kafkajs")
     group.wait_flowing()
     old.stop()

@@ -1,4 +1,5 @@
 // Carries the member's requests to the coordinator, each lane on a connection of its own.
+import { explain } from '../errors.js'
 import type { Host } from './host.js'
 import type { Address, Connection, JoinReply, Lane, Reply } from './link.js'
 import type { Body, Event, Request } from './raw.js'
@@ -37,7 +38,7 @@ export class Courier {
       this.#close(lane, open)
       const code = this.#host.link.refusal(error)
       if (code !== undefined) return { kind: 'Reply', ticket, code, body: NO_BODY }
-      return { kind: 'Failed', ticket, cause: String(error) }
+      return { kind: 'Failed', ticket, cause: explain(error) }
     }
   }
 

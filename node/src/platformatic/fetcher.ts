@@ -1,4 +1,5 @@
 // Keeps one stream's cursors placed and filled. A failure rests only the cursors that it concerns.
+import { explain } from '../errors.js'
 import { backoff, pause } from '../group/async.js'
 import { append } from '../group/partitions.js'
 import { Code, TOPIC_CHANGE_CODES } from '../group/protocol.js'
@@ -116,7 +117,9 @@ export class Fetcher implements FetchListener {
     )
     const isPowerOfTwo = (failures & (failures - 1)) === 0
     if (failures >= 4 && isPowerOfTwo)
-      context.logger.warn(`stickyrack cannot read ${cursors[0].key}, and keeps trying: ${cause}`)
+      context.logger.warn(
+        `stickyrack cannot read ${cursors[0].key}, and keeps trying: ${explain(cause)}`,
+      )
     for (const cursor of cursors) {
       cursor.failures++
       cursor.isBusy = true

@@ -5,12 +5,11 @@ import { Cursor, type Holding } from './cursor.js'
 import type { ConsumeOptions, Kafka, Stream } from './library.js'
 import type { Route } from './routes.js'
 
+/** A refused login is not among them: the member's own has worked, and a secret may be rotating. */
 const LASTING_CODES: number[] = [
   Code.TOPIC_AUTHORIZATION_FAILED,
   Code.GROUP_AUTHORIZATION_FAILED,
   Code.CLUSTER_AUTHORIZATION_FAILED,
-  Code.UNSUPPORTED_SASL_MECHANISM,
-  Code.SASL_AUTHENTICATION_FAILED,
   Code.UNSUPPORTED_VERSION,
   Code.UNSUPPORTED_COMPRESSION_TYPE,
 ]

@@ -21,6 +21,12 @@ export function watchTransactions(context: Context, rewind: () => void): () => v
   const { library, consumer } = context.client
   const { start, error } = library.producerTransactionsChannel
 
+  // The channel is the process's, and several of its consumers may be in one group.
+  const isOwn = (message: Message | undefined): boolean => {
+    const member = message?.metadata?.consumer as Kafka.MessageConsumerMetadata | undefined
+    return member?.memberId === context.driver.identity.memberId
+  }
+
   const onStart = (event: unknown): void => {
     const { operation, groupId, transaction } = event as Operation
     if (operation !== 'addOffsetsToTransaction' || groupId !== consumer.groupId) return
@@ -29,19 +35,24 @@ export function watchTransactions(context: Context, rewind: () => void): () => v
     // The member began this join before it knew of transactions, and its generation is about to change.
     const addOffset = transaction.addOffset.bind(transaction)
     transaction.addOffset = (message, callback) =>
-      answer(
-        joinEnded.then(() => addOffset(message)),
-        callback,
-      )
+      isOwn(message)
+        ? answer(
+            joinEnded.then(() => addOffset(message)),
+            callback,
+          )
+        : addOffset(message, callback)
   }
 
   // The library goes back to the committed offsets whenever the generation changes, so a program
   // that aborts a fenced transaction counts on getting its other records again.
   const onError = (event: unknown): void => {
     const { operation, message, error } = event as Operation
-    const member = message?.metadata?.consumer as Kafka.MessageConsumerMetadata | undefined
-    const isOwn = operation === 'commitOffset' && member?.memberId === consumer.memberId
-    if (isOwn && library.findErrorBy(error, 'needsRejoin', true)) rewind()
+    if (
+      operation === 'commitOffset' &&
+      isOwn(message) &&
+      library.findErrorBy(error, 'needsRejoin', true)
+    )
+      rewind()
   }
 
   start.subscribe(onStart)

@@ -5,7 +5,7 @@ import { add, args, measured } from './meter.mjs'
 
 const { brokers: bootstrapBrokers, groupId, topic } = args
 const consumer = new Consumer({ clientId: 'bench', groupId, bootstrapBrokers })
-if (args.side === 'stickyrack') attach(consumer, { logger: { info() {}, warn: console.error } })
+if (args.side === 'stickyrack') attach(consumer, { logger: { info() {}, warn() {} } })
 
 const stream = await consumer.consume({
   topics: [topic],

@@ -107,6 +107,27 @@ async function createScene(t, partitions) {
       await until(() => admin.fetchTopicOffsets(topic).catch(() => false))
       return topic
     },
+    /** One that the test deletes. It has clients of its own, since that ruins them. */
+    async createDoomedTopic(topic, numPartitions = 1) {
+      const admin = kafka.admin()
+      const sender = kafka.producer({
+        allowAutoTopicCreation: false,
+        createPartitioner: Partitioners.DefaultPartitioner,
+      })
+      scene.cleanups.push(() => Promise.all([admin.disconnect(), sender.disconnect()]))
+      const creation = { topics: [{ topic, numPartitions }], waitForLeaders: false }
+      await until(() => admin.createTopics(creation).catch(() => false))
+      await untilKnown(topic)
+      await until(() => admin.fetchTopicOffsets(topic).catch(() => false))
+      await sender.connect()
+      return {
+        produce: (count) => scene.produce(count, [0], topic, sender),
+        async remove() {
+          await admin.deleteTopics({ topics: [topic] })
+          await until(async () => !(await admin.listTopics()).includes(topic))
+        },
+      }
+    },
     produce(count, to = range(partitions), topic = scene.topic, sender = producer) {
       const messages = to.flatMap((partition) =>
         range(count).map(() => ({ partition, value: 'x' })),
@@ -159,6 +180,5 @@ module.exports = {
   range,
   unique,
   until,
-  untilKnown,
   Witness,
 }

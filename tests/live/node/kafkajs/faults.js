@@ -1,7 +1,7 @@
 // Errors that pass, and positions that must not outlive their topic.
 const assert = require('node:assert/strict')
 const { test } = require('node:test')
-const { admin, createScene, gate, kafka, range, until, untilKnown } = require('../support.js')
+const { admin, createScene, gate, range, until } = require('../support.js')
 const { proxyFor, start, untilCommitted } = require('./members.js')
 
 test('an offset is reset only if the leader confirms that it is out of range', async (t) => {
@@ -40,18 +40,8 @@ test('a commit that retention has passed is reset by fromBeginning', async (t) =
 test('a topic that is made again behind a slow handler is read from its start', async (t) => {
   const scene = await createScene(t, 1)
   const topic = `${scene.topic}-again`
-  const fill = async (count) => {
-    const [admin, producer] = [kafka.admin(), kafka.producer({ allowAutoTopicCreation: false })]
-    scene.cleanups.push(() => Promise.all([admin.disconnect(), producer.disconnect()]))
-    await until(() =>
-      admin.createTopics({ topics: [{ topic }], waitForLeaders: false }).catch(() => false),
-    )
-    await untilKnown(topic)
-    await producer.connect()
-    await scene.produce(count, [0], topic, producer)
-    return () => admin.deleteTopics({ topics: [topic] })
-  }
-  const remove = await fill(10)
+  const old = await scene.createDoomedTopic(topic)
+  await old.produce(10)
   const slow = gate(scene)
   const run = (member) => ({
     autoCommit: false,
@@ -62,8 +52,8 @@ test('a topic that is made again behind a slow handler is read from its start', 
   })
   const member = await start(scene, { topics: [topic], run })
   await until(() => member.records.length === 10)
-  await remove()
-  await fill(30)
+  await old.remove()
+  await (await scene.createDoomedTopic(topic)).produce(30)
   slow.open()
   await until(() => member.offsets(0).at(-1) === 29)
   assert.deepEqual([member.offsets(0), member.crashes], [[...range(10), ...range(30)], []])
@@ -72,18 +62,10 @@ test('a topic that is made again behind a slow handler is read from its start', 
 test('a deleted topic does not hold up the others', async (t) => {
   const scene = await createScene(t, 3)
   const doomed = `${scene.topic}-doomed`
-  const admin = kafka.admin()
-  scene.cleanups.push(() => admin.disconnect())
-  await admin.createTopics({
-    topics: [{ topic: doomed, numPartitions: 3 }],
-    waitForLeaders: false,
-  })
-  await untilKnown(doomed)
-  await until(() => admin.fetchTopicOffsets(doomed).catch(() => false))
+  const { remove } = await scene.createDoomedTopic(doomed, 3)
   const member = await start(scene, { topics: [scene.topic, doomed] })
   await member.running
-  await admin.deleteTopics({ topics: [doomed] })
-  await until(() => admin.listTopics().then((topics) => !topics.includes(doomed)))
+  await remove()
   await scene.produce(2)
   await until(async () => String(await scene.committed()) === '2,2,2')
   assert.deepEqual(member.crashes, [])

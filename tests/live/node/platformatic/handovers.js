@@ -4,10 +4,7 @@ const { test } = require('node:test')
 const { setTimeout: sleep } = require('node:timers/promises')
 const { partitionAssigner } = require('stickyrack/platformatic')
 const { admin, createScene, gate, range, until, Witness } = require('../support.js')
-const { create, listen, READERS } = require('./members.js')
-
-/** Longer than a test may take, so a fetch that nothing answers is in flight to its end. */
-const ENDLESS_FETCH = { maxWaitTime: 600_000 }
+const { create, ENDLESS_FETCH, listen, READERS } = require('./members.js')
 
 const STYLES = [...Object.keys(READERS).map((style) => [style, true]), ['for await', false]]
 

@@ -6,6 +6,9 @@ const { attach } = require('stickyrack/platformatic')
 const { startProxy } = require('../proxy.js')
 const { brokers, Witness } = require('../support.js')
 
+/** Longer than a test may take, so a fetch that nothing answers is in flight to its end. */
+const ENDLESS_FETCH = { maxWaitTime: 600_000 }
+
 function create(scene, { config, options, onRevoked, stock } = {}) {
   const member = Object.assign(new Witness(), { logs: [] })
   const log = (line) => member.logs.push(line)
@@ -88,4 +91,4 @@ const READERS = {
   },
 }
 
-module.exports = { behindProxy, create, listen, READERS, sink }
+module.exports = { behindProxy, create, ENDLESS_FETCH, listen, READERS, sink }

@@ -70,6 +70,32 @@ test('close ends a consume that still waits for its group', async (t) => {
   await refusal
 })
 
+test('close ends while the network drops everything', async (t) => {
+  const scene = await createScene(t, 1)
+  const [proxy, settings] = await behindProxy(t, { sessionTimeout: 6000 })
+  const member = await listen(scene, settings)
+  await proxy.blackhole()
+  await member.consumer.close(true)
+  assert.deepEqual([member.stream.closed, member.held.size], [true, 0])
+})
+
+for (const callback of ['onPartitionsAssigned', 'onPartitionsRevoked']) {
+  test(`${callback} may await close`, async (t) => {
+    const scene = await createScene(t, 1)
+    let hasClosed = false
+    const close = async () => {
+      await member.consumer.close(true)
+      hasClosed = true
+    }
+    const config = { sessionTimeout: 600_000, rebalanceTimeout: 600_000 }
+    const member = create(scene, { config, options: { [callback]: close } })
+    if (callback === 'onPartitionsAssigned') await assert.rejects(member.consume(), /is closed/)
+    else await member.consume().then(() => member.attachment.retire())
+    await until(() => hasClosed)
+    assert.equal((await scene.describe()).state, 'Empty')
+  })
+}
+
 test('a leaveGroupTimeout of 0 sends no LeaveGroup', async (t) => {
   const scene = await createScene(t, 1)
   const member = await listen(scene, { config: { leaveGroupTimeout: 0 } })
