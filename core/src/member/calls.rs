@@ -132,9 +132,16 @@ impl Member {
         let (calls, config, lane) = (&mut self.life.calls, &self.life.config, kind.lane());
         // The coordinator may hold a join for much longer, but takes a second copy in place of the
         // first. So a lost one costs a session, and not the rebalance timeout.
+        let timeouts = calls.calls[kind as usize].timeouts;
+        let is_return = config.instance_id.is_some() && self.life.session.identity.member_id.is_empty();
         let wait = match lane {
+            // Each copy of this one counts as a restart, and spoils a round that has just ended. Rounds
+            // end after a session or a rebalance timeout, so it must not keep step with those.
+            Lane::Join if is_return => {
+                (config.session() << timeouts.min(16)).min(config.rebalance()) + config.session() / 3
+            }
             Lane::Join => config.session(),
-            Lane::Prompt => config.patience(calls.calls[kind as usize].timeouts),
+            Lane::Prompt => config.patience(timeouts),
         };
         let ahead = calls.open_on(lane).map(|other| calls.calls[other as usize].deadline);
         let deadline = ahead.fold(self.now + wait, u64::max);
@@ -148,8 +155,8 @@ impl Member {
         for kind in Kind::ALL {
             let call = self.life.calls.calls[kind as usize];
             if call.ticket.is_some() && self.is_due(call.deadline) {
+                self.life.calls.calls[kind as usize].timeouts += 1;
                 if kind.lane() == Lane::Prompt {
-                    self.life.calls.calls[kind as usize].timeouts += 1;
                     self.back_off(kind, format_args!("no answer in {} ms", call.deadline - call.sent_at));
                 }
                 self.life.calls.drop(kind);

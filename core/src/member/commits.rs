@@ -28,6 +28,8 @@ pub(super) struct Commits {
     asked: Vec<Asked>,
     /// The latest request. Until it has ended, the next one carries its offsets again.
     offsets: Arc<Vec<Position>>,
+    /// They are cleared only for the next request, as a driver may answer while it still holds them.
+    are_offsets_stored: bool,
     generation: i32,
     sent: u64,
     ended: u64,
@@ -163,6 +165,9 @@ impl Member {
         let (is_wanted, ended) = (std::mem::take(&mut commits.is_wanted), commits.ended);
         (commits.sent, commits.generation) = (commits.sent + 1, identity.generation);
         let offsets = Arc::make_mut(&mut commits.offsets);
+        if std::mem::take(&mut commits.are_offsets_stored) {
+            offsets.clear();
+        }
         let holdings = &mut self.life.holdings;
         offsets.retain(|sent| {
             let is_live = |it: &mut Holding| it.fate != Fate::Lost && it.awaits_commit > ended;
@@ -230,7 +235,7 @@ impl Member {
         self.life.calls.succeed(Kind::Commit);
         let commits = &mut self.life.commits;
         (commits.ended, commits.give_up_at) = (commits.sent, Option::None);
-        Arc::make_mut(&mut commits.offsets).clear();
+        commits.are_offsets_stored = true;
         let sent = commits.sent;
         let failed = || results.iter().filter(|(_, code)| *code != 0);
         for asked in commits.asked.iter_mut().filter(|it| it.request <= sent && it.code == 0) {

@@ -103,7 +103,8 @@ impl Config {
 
     /// An eager member joins only when its records in hand are finished, which may take `stall_ms`.
     pub(super) fn rebalance(&self) -> u64 {
-        self.rebalance_ms.max(self.stall_ms).max(self.session_ms).min(i32::MAX as u32).into()
+        let least = if self.is_java() { 0 } else { self.stall_ms.max(self.session_ms) };
+        self.rebalance_ms.max(least).min(i32::MAX as u32).into()
     }
 
     pub(super) fn heartbeat(&self) -> u64 {
