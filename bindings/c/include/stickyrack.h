@@ -1,5 +1,5 @@
 /*
- * stickyrack: Kafka's partition assignors and the classic group coordinator.
+ * stickyrack: Kafka's partition assignors, a group member and the classic group coordinator.
  * SPDX-License-Identifier: Apache-2.0
  *
  * Conventions
@@ -61,6 +61,134 @@ typedef enum stickyrack_status {
    */
   STICKYRACK_INTERNAL = 5,
 } stickyrack_status;
+
+/**
+ * What a command asks, with the fields that it fills. The numbers never change.
+ *
+ * Each STICKYRACK_SEND has a `ticket` and a `lane`. Send it once, to the coordinator, adding the
+ * group id and the instance id. Answer with its reply or with `handle_failure`.
+ */
+typedef enum stickyrack_command_kind {
+  /**
+   * JoinGroup up to version 9: `member_id`, both timeouts, and the reason in `text`. Offer
+   * `protocol` with `subscription` first, then any stock protocols for `topics`.
+   */
+  STICKYRACK_SEND_JOIN = 1,
+  /**
+   * SyncGroup: `member_id`, `generation`, `protocol`, and `assignments` or `must_assign`.
+   */
+  STICKYRACK_SEND_SYNC = 2,
+  /**
+   * Heartbeat: `member_id`, `generation`.
+   */
+  STICKYRACK_SEND_HEARTBEAT = 3,
+  /**
+   * LeaveGroup: `member_id`, and the reason in `text`.
+   */
+  STICKYRACK_SEND_LEAVE = 4,
+  /**
+   * OffsetCommit: `member_id`, `generation`, and `positions` sorted by topic.
+   */
+  STICKYRACK_SEND_COMMIT = 5,
+  /**
+   * OffsetFetch for `positions`, sorted by topic. Ask for stable offsets, which takes version 7.
+   */
+  STICKYRACK_SEND_OFFSET_FETCH = 6,
+  /**
+   * Metadata for `topics`. Create none. Topic ids take version 10.
+   */
+  STICKYRACK_SEND_METADATA = 7,
+  /**
+   * DescribeGroups for this group. Instance ids take version 4.
+   */
+  STICKYRACK_SEND_DESCRIBE = 8,
+  /**
+   * Close the connection of `lane`, or give up making it: `find_again`. Its requests need no answer.
+   */
+  STICKYRACK_HANG_UP = 9,
+  /**
+   * `positions` are assigned, at these committed offsets; with -1 the reset policy applies. The
+   * application may seek and pause them. Deliver nothing yet.
+   */
+  STICKYRACK_HOLD = 10,
+  /**
+   * Call the listener for `positions`, and answer `ticket` with `handle_told`.
+   */
+  STICKYRACK_TELL_ASSIGNED = 11,
+  /**
+   * The same. Each offset is where the finished records end, and commits still succeed.
+   */
+  STICKYRACK_TELL_REVOKED = 12,
+  /**
+   * The same. Commits for them fail.
+   */
+  STICKYRACK_TELL_LOST = 13,
+  /**
+   * Begin to deliver `positions`. A seek since STICKYRACK_HOLD overrules the offset.
+   */
+  STICKYRACK_START = 14,
+  /**
+   * Deliver no further record of `positions`, from a buffer either: `is_lost`.
+   */
+  STICKYRACK_HALT = 15,
+  /**
+   * Wait until no record of `positions` is in hand, report progress, and answer `ticket` with
+   * `handle_drained`. Several may be open.
+   */
+  STICKYRACK_DRAIN = 16,
+  /**
+   * `positions` are no longer assigned. Drop their seeks and buffers, and report no more progress.
+   */
+  STICKYRACK_FORGET = 17,
+  /**
+   * The commit that carried `token` has ended with `code`.
+   */
+  STICKYRACK_COMMITTED = 18,
+  /**
+   * A join begins, for the reason in `text`.
+   */
+  STICKYRACK_REBALANCING = 19,
+  /**
+   * This member has assigned the group: log `stickyrack_membership_report`.
+   */
+  STICKYRACK_LED = 20,
+  /**
+   * A round has ended: `member_id`, `generation`, `leader`, `protocol`, and in `positions` all
+   * that the member reads.
+   */
+  STICKYRACK_JOINED = 21,
+  /**
+   * The member has its share, and no further round is due for it.
+   */
+  STICKYRACK_SETTLED = 22,
+  /**
+   * A line for the log: `text`, `is_warning`.
+   */
+  STICKYRACK_LOG = 23,
+  /**
+   * It holds nothing and has left the group, as a subscription to no topics asked.
+   */
+  STICKYRACK_LEFT = 24,
+  /**
+   * The last command. If the member ended by itself, `text` is not null, and with `code` says why.
+   */
+  STICKYRACK_END = 25,
+} stickyrack_command_kind;
+
+/**
+ * A broker answers one connection's requests in order, and holds JoinGroup and SyncGroup until the
+ * others are ready. So each lane is a connection of its own, which no fetch shares.
+ */
+typedef enum stickyrack_lane {
+  /**
+   * Everything but JoinGroup and SyncGroup. Several requests may be in flight.
+   */
+  STICKYRACK_LANE_PROMPT = 0,
+  /**
+   * JoinGroup and SyncGroup. The client's own request timeout must not apply.
+   */
+  STICKYRACK_LANE_JOIN = 1,
+} stickyrack_lane;
 
 /**
  * One setting: `strategy`, `locality`, `spread`, `weight` or `host`, and its value as text.
@@ -324,6 +452,123 @@ typedef struct stickyrack_topic {
   const struct stickyrack_replicas *replicas;
 } stickyrack_topic;
 
+/**
+ * One consumer's membership of a group, as a state machine: session, joins, handovers and commits.
+ */
+typedef struct stickyrack_membership {
+  uint64_t id;
+} stickyrack_membership;
+
+/**
+ * A partition, with the offset of the next record to read where that matters.
+ */
+typedef struct stickyrack_position {
+  struct stickyrack_span topic;
+  int32_t partition;
+  /**
+   * -1 for none.
+   */
+  int64_t offset;
+  /**
+   * -1 for none.
+   */
+  int32_t leader_epoch;
+  /**
+   * Null but in the application's own commits.
+   */
+  struct stickyrack_span metadata;
+} stickyrack_position;
+
+/**
+ * One command. The fields that its kind does not name are zero. Later releases may add fields.
+ */
+typedef struct stickyrack_command {
+  enum stickyrack_command_kind kind;
+  /**
+   * Ties an answer to this command. A late or second answer is ignored.
+   */
+  uint32_t ticket;
+  enum stickyrack_lane lane;
+  struct stickyrack_span member_id;
+  int32_t generation;
+  const struct stickyrack_position *positions;
+  size_t position_count;
+  const struct stickyrack_span *topics;
+  size_t topic_count;
+  struct stickyrack_span protocol;
+  struct stickyrack_span subscription;
+  int32_t session_timeout_ms;
+  int32_t rebalance_timeout_ms;
+  const struct stickyrack_named_bytes *assignments;
+  size_t assignment_count;
+  struct stickyrack_span leader;
+  struct stickyrack_span text;
+  uint32_t token;
+  stickyrack_kafka_error code;
+  /**
+   * This member leads under a stock protocol. Run that assignor, on the members of the last
+   * JoinGroup and the last metadata.
+   */
+  bool must_assign;
+  /**
+   * The next connection starts by asking a broker that is known to answer where the coordinator is.
+   */
+  bool find_again;
+  /**
+   * Others may be reading already, so cut a batch short if the client can.
+   */
+  bool is_lost;
+  bool is_warning;
+} stickyrack_command;
+
+typedef void (*stickyrack_command_visitor)(void *context, const struct stickyrack_command *command);
+
+/**
+ * An event that carries nothing.
+ */
+typedef uint32_t stickyrack_signal;
+
+/**
+ * One partition in the answer to OffsetFetch or OffsetCommit.
+ */
+typedef struct stickyrack_offset_result {
+  struct stickyrack_position position;
+  stickyrack_kafka_error error;
+} stickyrack_offset_result;
+
+/**
+ * A broker in the answer to Metadata.
+ */
+typedef struct stickyrack_broker {
+  int32_t id;
+  struct stickyrack_span rack;
+} stickyrack_broker;
+
+/**
+ * The brokers that hold a partition, the preferred leader first.
+ */
+typedef struct stickyrack_partition_metadata {
+  const int32_t *replicas;
+  size_t replica_count;
+} stickyrack_partition_metadata;
+
+/**
+ * A topic in the answer to Metadata.
+ */
+typedef struct stickyrack_topic_metadata {
+  struct stickyrack_span name;
+  stickyrack_kafka_error error;
+  /**
+   * All zero if the broker gives none.
+   */
+  uint8_t id[16];
+  /**
+   * In order of their numbers, which need not be the broker's order.
+   */
+  const struct stickyrack_partition_metadata *partitions;
+  size_t partition_count;
+} stickyrack_topic_metadata;
+
 #define STICKYRACK_KAFKA_UNKNOWN_SERVER_ERROR -1
 
 #define STICKYRACK_KAFKA_NONE 0
@@ -349,6 +594,37 @@ typedef struct stickyrack_topic {
 #define STICKYRACK_KAFKA_GROUP_MAX_SIZE_REACHED 81
 
 #define STICKYRACK_KAFKA_FENCED_INSTANCE_ID 82
+
+/**
+ * The time that `stickyrack_membership_poll_times` gave has come. Early is harmless.
+ */
+#define STICKYRACK_SIGNAL_TIMEOUT 1
+
+/**
+ * The application asks for a rebalance.
+ */
+#define STICKYRACK_SIGNAL_REJOIN 2
+
+/**
+ * Rejoin as one that wants nothing, read on until the partitions are revoked, then leave and end.
+ */
+#define STICKYRACK_SIGNAL_RETIRE 3
+
+/**
+ * Hand everything over and end. A static member keeps its place for a session.
+ */
+#define STICKYRACK_SIGNAL_STOP 4
+
+/**
+ * The application puts the generation into transactions. From now on the member joins only with
+ * no record in hand, and delivers nothing during a join.
+ */
+#define STICKYRACK_SIGNAL_TRANSACTIONAL 5
+
+/**
+ * Topics may have changed: a fetch met an unknown topic or an offset out of range.
+ */
+#define STICKYRACK_SIGNAL_DOUBT 6
 
 #ifdef __cplusplus
 extern "C" {
@@ -605,6 +881,225 @@ enum stickyrack_status stickyrack_assignor_report(struct stickyrack_assignor ass
 enum stickyrack_status stickyrack_assignor_group_file(struct stickyrack_assignor assignor,
                                                       struct stickyrack_buffer *group,
                                                       struct stickyrack_buffer *error);
+
+/**
+ * Visits the member's commands in order, until it has none. Call it after every event, from one
+ * thread at a time. The visitor may pass events to the member, whose commands then come in this
+ * same call, and may free it.
+ */
+enum stickyrack_status stickyrack_membership_poll_commands(struct stickyrack_membership membership,
+                                                           stickyrack_command_visitor visit,
+                                                           void *context,
+                                                           struct stickyrack_buffer *error);
+
+/**
+ * Begins a life. It comes first, and may come again after STICKYRACK_END. `settings` has Kafka's
+ * own keys, such as `session.timeout.ms`; docs/member.md lists them.
+ */
+enum stickyrack_status stickyrack_membership_handle_start(struct stickyrack_membership membership,
+                                                          uint64_t now_ms,
+                                                          const struct stickyrack_option *settings,
+                                                          size_t setting_count,
+                                                          struct stickyrack_buffer *error);
+
+/**
+ * The topics to read from now on. With none, the member hands everything over, leaves the group,
+ * and waits for another subscription.
+ */
+enum stickyrack_status stickyrack_membership_handle_subscribe(struct stickyrack_membership membership,
+                                                              uint64_t now_ms,
+                                                              const struct stickyrack_span *topics,
+                                                              size_t topic_count,
+                                                              struct stickyrack_buffer *error);
+
+/**
+ * One of the STICKYRACK_SIGNAL events.
+ */
+enum stickyrack_status stickyrack_membership_handle_signal(struct stickyrack_membership membership,
+                                                           uint64_t now_ms,
+                                                           stickyrack_signal signal,
+                                                           struct stickyrack_buffer *error);
+
+/**
+ * How far the application has got. Call it just before a timeout, `handle_drained` and
+ * `handle_commit_finished`. `silent_ms` is for how long the application has given no sign of life:
+ * 0 while it waits for records. `finished` says where a successor should start; positions that
+ * have not changed may be left out.
+ */
+enum stickyrack_status stickyrack_membership_handle_progress(struct stickyrack_membership membership,
+                                                             uint64_t now_ms,
+                                                             uint64_t silent_ms,
+                                                             const struct stickyrack_position *finished,
+                                                             size_t finished_count,
+                                                             struct stickyrack_buffer *error);
+
+/**
+ * Commits what is finished now. STICKYRACK_COMMITTED answers under `token`, unless that is 0.
+ */
+enum stickyrack_status stickyrack_membership_handle_commit_finished(struct stickyrack_membership membership,
+                                                                    uint64_t now_ms,
+                                                                    uint32_t token,
+                                                                    struct stickyrack_buffer *error);
+
+/**
+ * The application's own commit. STICKYRACK_COMMITTED answers under `token`.
+ */
+enum stickyrack_status stickyrack_membership_handle_commit(struct stickyrack_membership membership,
+                                                           uint64_t now_ms,
+                                                           uint32_t token,
+                                                           const struct stickyrack_position *offsets,
+                                                           size_t offset_count,
+                                                           struct stickyrack_buffer *error);
+
+/**
+ * Answers STICKYRACK_DRAIN: no record of its partitions is in hand any more.
+ */
+enum stickyrack_status stickyrack_membership_handle_drained(struct stickyrack_membership membership,
+                                                            uint64_t now_ms,
+                                                            uint32_t ticket,
+                                                            struct stickyrack_buffer *error);
+
+/**
+ * Answers a STICKYRACK_TELL command: the listener has ended. Bringing its failure to the
+ * application is the driver's job.
+ */
+enum stickyrack_status stickyrack_membership_handle_told(struct stickyrack_membership membership,
+                                                         uint64_t now_ms,
+                                                         uint32_t ticket,
+                                                         bool succeeded,
+                                                         struct stickyrack_buffer *error);
+
+/**
+ * Makes a membership, with the assignor's options. Keep one for each consumer, for as long as the
+ * consumer lives.
+ */
+enum stickyrack_status stickyrack_membership_new(const struct stickyrack_option *options,
+                                                 size_t option_count,
+                                                 struct stickyrack_membership *membership,
+                                                 struct stickyrack_buffer *error);
+
+/**
+ * Frees a membership, and tells the group nothing: stop it first. A second call does nothing.
+ */
+void stickyrack_membership_free(struct stickyrack_membership membership);
+
+/**
+ * Read both after every event. `timeout_ms` is when to report progress and signal a timeout, or
+ * STICKYRACK_NEVER. A record may be delivered only while the time is below `deliver_until_ms`.
+ */
+enum stickyrack_status stickyrack_membership_poll_times(struct stickyrack_membership membership,
+                                                        uint64_t *timeout_ms,
+                                                        uint64_t *deliver_until_ms,
+                                                        struct stickyrack_buffer *error);
+
+/**
+ * The member id and the generation, for a transaction. The generation is -1 outside the group,
+ * and cannot be trusted while `is_joining`.
+ */
+enum stickyrack_status stickyrack_membership_identity(struct stickyrack_membership membership,
+                                                      struct stickyrack_buffer *member_id,
+                                                      int32_t *generation,
+                                                      bool *is_joining,
+                                                      struct stickyrack_buffer *error);
+
+/**
+ * After STICKYRACK_LED, writes one line for the log. `elapsed_ms` is how long the event before it
+ * took. Log it as a warning if `has_warnings`.
+ */
+enum stickyrack_status stickyrack_membership_report(struct stickyrack_membership membership,
+                                                    double elapsed_ms,
+                                                    struct stickyrack_buffer *line,
+                                                    bool *has_warnings,
+                                                    struct stickyrack_buffer *error);
+
+/**
+ * After STICKYRACK_LED, writes the group that it assigned as a group file, for replay.
+ */
+enum stickyrack_status stickyrack_membership_group_file(struct stickyrack_membership membership,
+                                                        struct stickyrack_buffer *group,
+                                                        struct stickyrack_buffer *error);
+
+/**
+ * Calls `visit` with the name and value of each counter, such as "rebalance-total".
+ */
+enum stickyrack_status stickyrack_membership_stats(struct stickyrack_membership membership,
+                                                   uint64_t now_ms,
+                                                   stickyrack_stat_visitor visit,
+                                                   void *context,
+                                                   struct stickyrack_buffer *error);
+
+/**
+ * The answer to Heartbeat or LeaveGroup, or one code for a whole OffsetCommit. Also the error of
+ * any request for which the broker refused to name the coordinator or to authenticate.
+ */
+enum stickyrack_status stickyrack_membership_handle_reply(struct stickyrack_membership membership,
+                                                          uint64_t now_ms,
+                                                          uint32_t ticket,
+                                                          stickyrack_kafka_error code,
+                                                          struct stickyrack_buffer *error);
+
+/**
+ * The answer to JoinGroup, with or without an error. Its `token` is not read.
+ */
+enum stickyrack_status stickyrack_membership_handle_join_reply(struct stickyrack_membership membership,
+                                                               uint64_t now_ms,
+                                                               uint32_t ticket,
+                                                               const struct stickyrack_join_reply *reply,
+                                                               struct stickyrack_buffer *error);
+
+/**
+ * The answer to SyncGroup.
+ */
+enum stickyrack_status stickyrack_membership_handle_sync_reply(struct stickyrack_membership membership,
+                                                               uint64_t now_ms,
+                                                               uint32_t ticket,
+                                                               stickyrack_kafka_error code,
+                                                               struct stickyrack_span assignment,
+                                                               struct stickyrack_buffer *error);
+
+/**
+ * The answer to OffsetFetch or OffsetCommit. `code` is the top-level error, if the version has
+ * one. For a commit, partitions without an error may be left out.
+ */
+enum stickyrack_status stickyrack_membership_handle_offsets_reply(struct stickyrack_membership membership,
+                                                                  uint64_t now_ms,
+                                                                  uint32_t ticket,
+                                                                  stickyrack_kafka_error code,
+                                                                  const struct stickyrack_offset_result *results,
+                                                                  size_t result_count,
+                                                                  struct stickyrack_buffer *error);
+
+/**
+ * The answer to Metadata.
+ */
+enum stickyrack_status stickyrack_membership_handle_metadata_reply(struct stickyrack_membership membership,
+                                                                   uint64_t now_ms,
+                                                                   uint32_t ticket,
+                                                                   const struct stickyrack_broker *brokers,
+                                                                   size_t broker_count,
+                                                                   const struct stickyrack_topic_metadata *topics,
+                                                                   size_t topic_count,
+                                                                   struct stickyrack_buffer *error);
+
+/**
+ * The answer to DescribeGroups, with its one group's error. Only `state` is read, and each
+ * member's ids, `metadata` and `assignment`.
+ */
+enum stickyrack_status stickyrack_membership_handle_describe_reply(struct stickyrack_membership membership,
+                                                                   uint64_t now_ms,
+                                                                   uint32_t ticket,
+                                                                   stickyrack_kafka_error code,
+                                                                   const struct stickyrack_description *group,
+                                                                   struct stickyrack_buffer *error);
+
+/**
+ * A request got no answer, for whatever cause. `cause` goes into the log.
+ */
+enum stickyrack_status stickyrack_membership_handle_failure(struct stickyrack_membership membership,
+                                                            uint64_t now_ms,
+                                                            uint32_t ticket,
+                                                            struct stickyrack_span cause,
+                                                            struct stickyrack_buffer *error);
 
 #ifdef __cplusplus
 }  // extern "C"

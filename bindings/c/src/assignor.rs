@@ -39,6 +39,19 @@ fn c_string(name: &str) -> Result<CString, Error> {
     CString::new(name).map_err(|_| input::invalid(format!("the name {name:?} has a zero byte")))
 }
 
+pub(crate) unsafe fn visit_stats(
+    stats: &[(&str, f64)],
+    visit: stickyrack_stat_visitor,
+    context: *mut c_void,
+) -> Result<(), Error> {
+    let visit = visitor(visit)?;
+    for &(name, value) in stats {
+        // SAFETY: the header's conventions.
+        unsafe { visit(context, c_string(name)?.as_ptr(), value) };
+    }
+    Ok(())
+}
+
 /// Makes an assignor. Keep one for each consumer, for as long as the consumer lives.
 /// `host` defaults to this machine's host name.
 #[unsafe(no_mangle)]
@@ -138,12 +151,8 @@ pub unsafe extern "C" fn stickyrack_assignor_stats(
     // SAFETY: the header's conventions.
     unsafe {
         call(error, || {
-            let visit = visitor(visit)?;
             let stats = ASSIGNORS.with(assignor.id, |assignor| Ok(assignor.stats(now_ms)))?;
-            for (name, value) in stats {
-                visit(context, c_string(name)?.as_ptr(), value);
-            }
-            Ok(())
+            visit_stats(&stats, visit, context)
         })
     }
 }

@@ -37,6 +37,11 @@ pub(crate) unsafe fn array<'a, T>(items: *const T, count: usize, name: &str) -> 
     Ok(unsafe { slice::from_raw_parts(items, count) })
 }
 
+pub(crate) unsafe fn one<'a, T>(item: *const T, name: &str) -> Result<&'a T, Error> {
+    // SAFETY: null or valid by this module's contract.
+    unsafe { item.as_ref() }.ok_or_else(|| null(name))
+}
+
 /// An array of results, which may be null if it is empty.
 pub(crate) unsafe fn outputs<'a, T>(items: *mut T, count: usize, name: &str) -> Result<&'a mut [T], Error> {
     if count == 0 {

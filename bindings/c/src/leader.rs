@@ -145,8 +145,8 @@ pub unsafe extern "C" fn stickyrack_assignor_assign(
     }
 }
 
-fn nothing_assigned() -> Error {
-    input::invalid("this assignor has no assignment to describe: call assign first".into())
+pub(crate) fn nothing_assigned() -> Error {
+    input::invalid("there is no assignment to describe: call assign first, or wait for STICKYRACK_LED".into())
 }
 
 /// Writes one line for the log about the latest `stickyrack_assignor_assign`, which the caller

@@ -17,6 +17,8 @@ mod coordinator;
 mod handles;
 mod input;
 mod leader;
+mod membership;
+mod span;
 mod status;
 
 pub use assign::*;
@@ -24,4 +26,6 @@ pub use assignor::*;
 pub use buffer::*;
 pub use coordinator::*;
 pub use leader::*;
+pub use membership::*;
+pub use span::*;
 pub use status::*;

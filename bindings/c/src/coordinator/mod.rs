@@ -12,7 +12,7 @@ pub use types::*;
 use crate::assign::read_pairs;
 use crate::handles::Handles;
 use crate::status::call;
-use crate::{input, stickyrack_buffer, stickyrack_option, stickyrack_status};
+use crate::{input, stickyrack_buffer, stickyrack_option, stickyrack_span, stickyrack_status};
 
 static COORDINATORS: Handles<Coordinator> = Handles::new("coordinator");
 
@@ -27,11 +27,6 @@ impl stickyrack_coordinator {
     fn with<T>(self, work: impl FnOnce(&mut Coordinator) -> T) -> Result<T, Error> {
         COORDINATORS.with(self.id, |group| Ok(work(group)))
     }
-}
-
-unsafe fn read_request<'a, T>(request: *const T) -> Result<&'a T, Error> {
-    // SAFETY: the header's conventions.
-    Ok(&unsafe { input::array(request, 1, "request") }?[0])
 }
 
 unsafe fn read_named<'a>(
@@ -103,7 +98,7 @@ pub unsafe extern "C" fn stickyrack_coordinator_handle_join(
     // SAFETY: the header's conventions.
     unsafe {
         call(error, || {
-            let request = read_request(request)?;
+            let request = input::one(request, "request")?;
             let protocols = read_named(request.protocols, request.protocol_count, "protocols")?;
             let request = JoinRequest {
                 version: request.version,
@@ -135,7 +130,7 @@ pub unsafe extern "C" fn stickyrack_coordinator_handle_sync(
     // SAFETY: the header's conventions.
     unsafe {
         call(error, || {
-            let request = read_request(request)?;
+            let request = input::one(request, "request")?;
             let request = SyncRequest {
                 member: request.member.read()?,
                 generation: request.generation,

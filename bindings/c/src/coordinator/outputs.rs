@@ -8,7 +8,7 @@ use super::stickyrack_coordinator;
 use super::types::*;
 use crate::assignor::visitor;
 use crate::status::call;
-use crate::{input, stickyrack_buffer, stickyrack_status};
+use crate::{input, stickyrack_buffer, stickyrack_span, stickyrack_status};
 
 /// Takes the answers that are ready, and visits them in order. Call it after every request.
 #[unsafe(no_mangle)]

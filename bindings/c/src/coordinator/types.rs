@@ -1,12 +1,11 @@
 //! The coordinator's requests and answers. Fields mean what they mean in Kafka's protocol guide.
 
-use std::ffi::{c_char, c_void};
-use std::ptr;
+use std::ffi::c_void;
 
 use stickyrack_core::Error;
 use stickyrack_core::coordinator::Identity;
 
-use crate::input;
+use crate::stickyrack_span;
 
 /// One of Kafka's error codes. It is an answer for the client, not a failure of the call.
 pub type stickyrack_kafka_error = i16;
@@ -28,46 +27,6 @@ pub const STICKYRACK_KAFKA_FENCED_INSTANCE_ID: stickyrack_kafka_error = 82;
 /// A time that has not come, and is not planned.
 pub const STICKYRACK_NEVER: u64 = u64::MAX;
 
-/// Borrowed text or bytes with no zero at the end, so it can point into a request as it arrived.
-/// `{0}` is null where Kafka allows null, and otherwise empty.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct stickyrack_span {
-    pub data: *const c_char,
-    pub len: usize,
-}
-
-impl stickyrack_span {
-    // Inlined into `nullable`, its test also runs on an absent text's length, which valgrind reports.
-    #[inline(never)]
-    pub(super) fn of(content: &(impl AsRef<[u8]> + ?Sized)) -> Self {
-        let bytes = content.as_ref();
-        // Rust's pointer to nothing is not one that C may pass on.
-        let data = if bytes.is_empty() { c"".as_ptr() } else { bytes.as_ptr().cast() };
-        Self { data, len: bytes.len() }
-    }
-
-    pub(super) fn nullable(text: &Option<String>) -> Self {
-        text.as_ref().map_or(Self { data: ptr::null(), len: 0 }, Self::of)
-    }
-
-    pub(super) unsafe fn bytes<'a>(self, name: &str) -> Result<&'a [u8], Error> {
-        // SAFETY: the header's conventions.
-        unsafe { input::array(self.data.cast(), self.len, name) }
-    }
-
-    pub(super) unsafe fn text<'a>(self, name: &str) -> Result<&'a str, Error> {
-        // SAFETY: the header's conventions.
-        input::utf8(unsafe { self.bytes(name) }?, name)
-    }
-
-    pub(super) unsafe fn nullable_text<'a>(self, name: &str) -> Result<Option<&'a str>, Error> {
-        // SAFETY: the header's conventions.
-        let text = unsafe { self.text(name) }?;
-        Ok((!self.data.is_null()).then_some(text))
-    }
-}
-
 /// Who sends a request. `member_id` is empty until the coordinator has given one.
 #[repr(C)]
 #[derive(Clone, Copy)]
@@ -84,7 +43,7 @@ impl stickyrack_identity {
         }
     }
 
-    pub(super) unsafe fn read<'a>(self) -> Result<Identity<'a>, Error> {
+    pub(crate) unsafe fn read<'a>(self) -> Result<Identity<'a>, Error> {
         // SAFETY: the header's conventions.
         unsafe {
             Ok(Identity {
