@@ -33,6 +33,10 @@ fn play(extra: Value) -> Run {
     run("simulate - --json", file.to_string())
 }
 
+fn both(run: Run) -> [Value; 2] {
+    serde_json::from_str(run.text()).unwrap()
+}
+
 fn events(events: Value) -> Value {
     play(json!({"events": events})).json()
 }
@@ -89,7 +93,7 @@ fn gc_pauses_evict_a_member_only_if_they_outlast_its_session() {
 fn a_growing_topic_is_shared_by_weight_and_nothing_moves() {
     let outcome = example("growing-topic", "");
     assert_eq!((loads(&outcome["after"]), number(&outcome, "moved")), (vec![5, 5, 2], 0));
-    assert_eq!(outcome["generations"][0]["reason"], "a topic has grown");
+    assert_eq!(outcome["generations"][0]["reason"], "a topic has changed");
 }
 
 #[test]
@@ -122,12 +126,50 @@ fn a_second_member_with_one_instance_id_fences_the_first() {
 }
 
 #[test]
-fn a_static_member_that_returns_with_another_topic_leaves_it_unread() {
+fn a_static_member_that_returns_with_another_topic_leaves_it_unread_only_under_java() {
     let subscribe = json!({"at_ms": 1000, "event": "subscribe", "member": "b", "topics": ["t", "u"]});
     assert_eq!(events(json!([subscribe]))["after"]["b"]["u"], json!([0, 1]));
-    let outcome = events(json!([subscribe, {"at_ms": 0, "event": "restart", "member": "b", "for_ms": 5000}]));
-    assert_eq!((number(&outcome, "rebalances"), number(&outcome, "unowned_at_end")), (0, 2));
-    assert!(outcome["warnings"][0].as_str().unwrap().contains("nobody reads u-0"));
+    let restart = json!({"at_ms": 0, "event": "restart", "member": "b", "for_ms": 5000});
+    let [java, ours] = both(play(json!({"client": ["java", "stickyrack"], "events": [subscribe, restart]})));
+    assert_eq!((number(&java, "rebalances"), number(&java, "unowned_at_end")), (0, 2));
+    assert!(java["warnings"][0].as_str().unwrap().contains("nobody reads u-0"));
+    assert_eq!((&ours["after"]["b"]["u"], &ours["warnings"]), (&json!([0, 1]), &json!([])));
+}
+
+#[test]
+fn only_our_member_stops_reading_when_a_failover_outlasts_its_session() {
+    let failover = json!({"at_ms": 0, "event": "failover", "for_ms": 60_000});
+    let [java, ours] = both(play(json!({"client": ["java", "stickyrack"], "events": [failover]})));
+    assert_eq!((number(&java, "longest_pause_ms"), number(&ours, "lost")), (0, 0));
+    assert!((15_000..17_000).contains(&number(&ours, "longest_pause_ms")), "{ours}");
+}
+
+#[test]
+fn every_host_gets_work() {
+    let members = |host: &str| {
+        (0..4).map(|n| json!({"id": format!("{host}{n}"), "host": host, "topics": ["t"]})).collect::<Vec<_>>()
+    };
+    let joins = members("c").into_iter().map(|member| json!({"at_ms": 0, "event": "join", "member": member}));
+    let file = json!({"topics": {"t": 8}, "members": ([members("a"), members("b")].concat()), "events": Vec::from_iter(joins)});
+    let loads = loads(&play(file).json()["after"]);
+    let mut hosts: Vec<usize> = loads.chunks(4).map(|host| host.iter().sum()).collect();
+    hosts.sort_unstable();
+    assert_eq!(hosts, [2, 3, 3]);
+}
+
+#[test]
+fn members_read_from_the_leaders_rack_unless_the_file_says_replica() {
+    let member = |id, rack, owned| json!({"id": id, "rack": rack, "topics": ["t"], "generation": 1, "owned": {"t": [owned]}});
+    let before = |config: Value| {
+        let topics = json!({"t": [["x", "y"], ["y", "x"]]});
+        let members = [member("a", "x", 1), member("b", "y", 0)];
+        play(json!({"topics": topics, "members": members, "config": config})).json()["before"]["a"]["t"]
+            .clone()
+    };
+    assert_eq!(
+        [before(json!({})), before(json!({"stickyrack.locality": "replica"}))],
+        [json!([0]), json!([1])]
+    );
 }
 
 #[test]
@@ -184,6 +226,11 @@ fn bad_events_are_refused_with_their_place() {
         (json!({"event": "join", "member": {"id": "c", "topic": []}}), "events[0].member.topic"),
         (json!({"event": "join", "member": {"id": "c", "topics": [], "weight": 0}}), "events[0]: weight"),
         (json!({"event": "join", "member": {"id": "a", "topics": []}}), "in the group already"),
+        (json!({"event": "deploy"}), "this event needs `startup_ms`"),
+        (json!({"event": "deploy", "startup_ms": 1, "surge": 0, "unavailable": 0}), "cannot both be 0"),
+        (json!({"event": "deploy", "startup_ms": 1, "surge": "25%"}), "events[0].surge"),
+        (json!({"event": "deploy", "startup_ms": 1, "member": "a"}), "this event takes no `member`"),
+        (json!({"event": "leave", "member": "a", "retire": true}), "this event takes no `retire`"),
         (json!({"event": "grow", "topic": "t", "partitions": 6}), "the new total"),
         (json!({"event": "grow", "topic": "v", "partitions": 6}), "there is no topic \"v\""),
         (json!({"event": "grow", "topic": "t", "partitions": u64::MAX}), "limit of 1,000,000 partitions"),
@@ -206,6 +253,7 @@ fn bad_settings_are_refused_with_their_key() {
     ] {
         play(json!({"config": config})).is_refused(words);
     }
+    play(json!({"client": "go"})).is_refused("client: unknown client \"go\"");
     play(json!({"strategy": "stick"})).is_refused("strategy: unknown strategy");
     run("simulate examples/group.json --html nowhere/page.html", "").is_refused("nowhere/page.html");
 }

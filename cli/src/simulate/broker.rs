@@ -1,49 +1,47 @@
-//! The real coordinator, with what surrounds it in a broker: connections and outages.
+//! The real coordinator, with what surrounds it in a broker: connections, metadata and outages.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use stickyrack_core::Error;
 use stickyrack_core::coordinator::{
     Coordinator, ErrorCode, Identity, JoinRequest, JoinResponse, Protocol, RebalanceRecord, Reply, State,
     SyncRequest,
 };
+use stickyrack_core::member::{Description, Joined, Metadata, Peer, Position, Request, Ticket};
 
-use super::settings::Settings;
+use super::cluster::Cluster;
+use super::scenario::Scenario;
 
-/// Where a response goes. A member ignores responses to an earlier `attempt`.
+/// Where a response goes: to one of a member's processes.
 #[derive(Clone, Copy)]
 pub struct Sender {
     pub member: usize,
-    pub attempt: u64,
+    pub process: usize,
+    pub ticket: Ticket,
 }
 
-pub struct Request {
+pub struct Letter {
     pub sender: Sender,
-    pub member_id: String,
-    pub instance_id: Option<String>,
-    pub generation: i32,
-    pub body: Body,
-}
-
-pub enum Body {
-    Join { client_id: String, subscription: Vec<u8>, reason: Option<&'static str> },
-    Sync(Vec<(String, Vec<u8>)>),
-    Heartbeat,
-    Leave(&'static str),
+    pub instance_id: Option<Rc<str>>,
+    pub request: Request,
 }
 
 pub enum Response {
-    Join(JoinResponse),
-    Sync(Result<Vec<u8>, ErrorCode>),
-    Heartbeat(ErrorCode),
-    /// A JoinGroup or SyncGroup will not be answered.
+    Code(ErrorCode),
+    Join(ErrorCode, Box<Joined>),
+    Sync(ErrorCode, Vec<u8>),
+    /// Nothing is stored, so each is the position that was asked for.
+    Offsets(Vec<Position>),
+    Metadata(Metadata),
+    Group(Description),
     Disconnected,
 }
 
 pub struct Broker<'a> {
     pub coordinator: Coordinator,
-    settings: &'a Settings,
-    protocol: &'static str,
+    pub cluster: Cluster<'a>,
+    scenario: &'a Scenario,
     down_until: Option<u64>,
     waiting: BTreeMap<u64, Sender>,
     next_token: u64,
@@ -52,20 +50,22 @@ pub struct Broker<'a> {
     pub responses: Vec<(Sender, Response)>,
     /// By generation. The coordinator itself keeps only the latest few.
     pub rebalances: BTreeMap<i32, RebalanceRecord>,
+    pub failed_syncs: u64,
 }
 
 impl<'a> Broker<'a> {
-    pub fn new(settings: &'a Settings, protocol: &'static str) -> Result<Self, Error> {
+    pub fn new(scenario: &'a Scenario) -> Result<Self, Error> {
         Ok(Self {
-            coordinator: Coordinator::new(settings.broker)?,
-            settings,
-            protocol,
+            coordinator: Coordinator::new(scenario.settings.broker)?,
+            cluster: Cluster::new(scenario),
+            scenario,
             down_until: None,
             waiting: BTreeMap::new(),
             next_token: 0,
             admitted: BTreeMap::new(),
             responses: Vec::new(),
             rebalances: BTreeMap::new(),
+            failed_syncs: 0,
         })
     }
 
@@ -89,51 +89,71 @@ impl<'a> Broker<'a> {
         self.responses.extend(senders.map(|sender| (sender, Response::Disconnected)));
     }
 
-    pub fn handle(&mut self, now: u64, request: Request) {
-        let (sender, generation) = (request.sender, request.generation);
-        if self.down_until.is_some() {
-            let response = match request.body {
-                Body::Leave(_) => return,
-                Body::Heartbeat => Response::Heartbeat(ErrorCode::CoordinatorNotAvailable),
-                Body::Join { .. } | Body::Sync(_) => Response::Disconnected,
-            };
-            return self.responses.push((sender, response));
-        }
-        let member = Identity { member_id: &request.member_id, instance_id: request.instance_id.as_deref() };
-        match &request.body {
-            Body::Join { client_id, subscription, reason } => {
+    pub fn handle(&mut self, now: u64, letter: Letter) {
+        let sender = letter.sender;
+        let response =
+            if self.down_until.is_some() { Some(Response::Disconnected) } else { self.answer(now, letter) };
+        self.responses.extend(response.map(|response| (sender, response)));
+        self.collect();
+    }
+
+    /// `None` if the coordinator answers in its own time.
+    fn answer(&mut self, now: u64, Letter { sender, instance_id, request }: Letter) -> Option<Response> {
+        let instance_id = instance_id.as_deref();
+        Some(match request {
+            Request::Join { member_id, session_ms, rebalance_ms, reason, protocol, subscription, .. } => {
                 let join = JoinRequest {
-                    member,
-                    client_id,
-                    session_timeout_ms: self.settings.session_ms as i32,
-                    rebalance_timeout_ms: self.settings.max_poll_ms as i32,
-                    protocols: &[Protocol { name: self.protocol, metadata: subscription }],
-                    reason: *reason,
+                    member: Identity { member_id: &member_id, instance_id },
+                    client_id: &self.scenario.names[sender.member],
+                    session_timeout_ms: session_ms,
+                    rebalance_timeout_ms: rebalance_ms,
+                    protocols: &[Protocol { name: protocol, metadata: &subscription }],
+                    reason: Some(reason),
                     ..JoinRequest::default()
                 };
                 let token = self.token_for(sender);
                 self.coordinator.handle_join(now, token, &join);
+                return None;
             }
-            Body::Sync(assignments) => {
-                let assignments = assignments.iter().map(|it| (&it.0[..], &it.1[..]));
+            Request::Sync { identity, assignments, .. } => {
+                let assignments = assignments.iter().flatten().map(|it| (&it.0[..], &it.1[..]));
                 let sync = SyncRequest {
-                    member,
-                    generation,
+                    member: Identity { member_id: &identity.member_id, instance_id },
+                    generation: identity.generation,
                     assignments: &assignments.collect::<Vec<_>>(),
                     ..SyncRequest::default()
                 };
                 let token = self.token_for(sender);
                 self.coordinator.handle_sync(now, token, &sync);
+                return None;
             }
-            Body::Heartbeat => {
-                let code = self.coordinator.handle_heartbeat(now, member, generation);
-                self.responses.push((sender, Response::Heartbeat(code)));
+            Request::Heartbeat(identity) => {
+                let member = Identity { member_id: &identity.member_id, instance_id };
+                Response::Code(self.coordinator.handle_heartbeat(now, member, identity.generation))
             }
-            Body::Leave(reason) => {
-                self.coordinator.handle_leave(now, &[member], Some(reason));
+            Request::Commit { identity, .. } => {
+                let member = Identity { member_id: &identity.member_id, instance_id };
+                Response::Code(self.coordinator.handle_commit(now, member, identity.generation, false))
             }
-        }
-        self.collect();
+            Request::Leave { member_id, reason } => {
+                let member = Identity { member_id: &member_id, instance_id };
+                Response::Code(self.coordinator.handle_leave(now, &[member], Some(reason))[0])
+            }
+            Request::Offsets(positions) => Response::Offsets(positions),
+            Request::Metadata(topics) => Response::Metadata(self.cluster.describe(&topics)),
+            Request::Describe => Response::Group(self.describe()),
+        })
+    }
+
+    fn describe(&self) -> Description {
+        let group = self.coordinator.describe();
+        let members = group.members.into_iter().map(|it| Peer {
+            member_id: it.member_id,
+            instance_id: it.instance_id,
+            subscription: it.metadata,
+            assignment: it.assignment,
+        });
+        Description { is_stable: group.state == State::Stable, members: members.collect() }
     }
 
     fn token_for(&mut self, sender: Sender) -> u64 {
@@ -153,12 +173,12 @@ impl<'a> Broker<'a> {
                         let admission = (response.member_id.clone(), response.generation);
                         self.admitted.insert(sender.member, admission);
                     }
-                    Response::Join(response)
+                    Response::Join(response.error, Box::new(joined(response)))
                 }
-                Reply::Sync { response, .. } => Response::Sync(match response.error {
-                    ErrorCode::None => Ok(response.assignment),
-                    error => Err(error),
-                }),
+                Reply::Sync { response, .. } => {
+                    self.failed_syncs += u64::from(response.error != ErrorCode::None);
+                    Response::Sync(response.error, response.assignment)
+                }
             };
             self.responses.push((sender, response));
         }
@@ -187,5 +207,22 @@ impl<'a> Broker<'a> {
 
     pub fn is_at_rest(&self) -> bool {
         self.down_until.is_none() && matches!(self.coordinator.state(), State::Stable | State::Empty)
+    }
+}
+
+fn joined(response: JoinResponse) -> Joined {
+    let members = response.members.into_iter().map(|it| Peer {
+        member_id: it.member_id,
+        instance_id: it.instance_id,
+        subscription: it.metadata,
+        assignment: Vec::new(),
+    });
+    Joined {
+        generation: response.generation,
+        member_id: response.member_id,
+        leader: response.leader,
+        protocol: response.protocol_name.unwrap_or_default(),
+        skip_assignment: response.skip_assignment,
+        members: members.collect(),
     }
 }

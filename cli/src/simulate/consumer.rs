@@ -1,408 +1,334 @@
-//! One running consumer, modelled on Kafka's Java client: a heartbeat thread, and an application
-//! thread that takes part in rebalances only when it polls.
+//! One running consumer: the core's member, and a driver for it whose records and listeners take
+//! no time.
 
 use std::cell::LazyCell;
 use std::collections::{BTreeSet, VecDeque};
+use std::rc::Rc;
 
-use stickyrack_core::coordinator::{ErrorCode, JoinResponse};
-use stickyrack_core::{Assignor, Error, Options, wire};
+use stickyrack_core::member::{Body, Command, Event, Failure, Lane, Member, Position, Request, Ticket};
+use stickyrack_core::{Error, Options};
 
-use super::broker::{Body, Broker, Request, Response, Sender};
-use super::metadata::{Cluster, Metadata};
+use super::application::Application;
+use super::broker::{Broker, Letter, Response, Sender};
 use super::ownership::{Ownership, Partition};
-use super::scenario::{Profile, Scenario};
-
-const NO_GENERATION: i32 = -1;
+use super::scenario::{Claims, Scenario, Setup};
+use super::settings::Client;
 
 /// What surrounds a consumer at one moment.
 pub struct Context<'a, 'b> {
     pub now: u64,
     pub scenario: &'a Scenario,
-    pub cluster: &'b Cluster<'a>,
     pub broker: &'b Broker<'a>,
     pub ownership: &'b mut Ownership,
-    pub requests: &'b mut Vec<Request>,
-    pub warnings: &'b mut Vec<String>,
+    pub letters: &'b mut Vec<Letter>,
 }
 
-#[derive(PartialEq)]
-enum Phase {
-    /// It joins at its next poll.
-    Unjoined,
-    Joining,
-    Syncing,
-    /// It has its assignment's bytes, and acts on them at its next poll.
-    Synced(Vec<u8>),
-    Stable,
-    /// The client threw a fatal error.
-    Failed(&'static str),
+/// What a paused process finds when it goes on.
+pub enum Input {
+    Response(Ticket, Response),
+    Subscribe(Vec<usize>),
+    Retire,
+    Stop,
+}
+
+/// What has to wait until the application polls.
+enum Chore {
+    Release(Vec<Position>),
+    Drain(Ticket, Vec<Position>),
+    Tell(Ticket),
+}
+
+/// A request that has been sent and not answered.
+struct Call {
+    ticket: Ticket,
+    lane: Lane,
+    is_heartbeat: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Course {
+    Reading,
+    Retiring,
+    Stopping,
 }
 
 pub struct Consumer {
-    sender: Sender,
-    profile: Profile,
-    cooperative: bool,
-    assignor: Assignor,
-    metadata: Metadata,
-    phase: Phase,
-    pub member_id: String,
-    pub generation: i32,
-    /// Sorted.
-    pub held: Vec<Partition>,
-    /// Why it is about to rejoin, in the words that it sends to the coordinator.
-    rejoin: Option<&'static str>,
-    joined_topics: Vec<usize>,
-    /// Its generation was reset: it must drop what it holds without committing.
-    has_lost: bool,
-    inbox: VecDeque<(u64, Response)>,
-    heartbeat_at: u64,
-    retry_at: u64,
+    /// Its member's position in the scenario.
+    pub seat: usize,
+    process: usize,
+    client: Client,
+    instance_id: Option<Rc<str>>,
+    pub member: Member,
+    pub course: Course,
+    pub held: BTreeSet<Partition>,
+    /// Set when the member has ended.
+    pub ending: Option<Option<Failure>>,
+    pub application: Application,
+    inbox: VecDeque<Input>,
+    chores: VecDeque<Chore>,
+    unsent: Vec<(Ticket, Request)>,
+    calls: Vec<Call>,
+    reconnects_at: u64,
     frozen_until: u64,
-    /// The application thread is away from poll for this span.
-    busy: std::ops::Range<u64>,
-    /// While it holds partitions it polls at this time, and then once a batch.
-    batches_from: u64,
+    /// How far its clock is ahead of the world's.
+    skew: u64,
+    /// A time at which it should send a heartbeat: see [`Self::drift`].
+    beat_mark: u64,
 }
 
 impl Consumer {
-    pub fn start(sender: Sender, profile: Profile, options: Options, now: u64) -> Self {
-        Self {
-            sender,
-            profile,
-            cooperative: options.strategy.is_cooperative(),
-            assignor: Assignor::new(options),
-            metadata: Metadata::new(now),
-            phase: Phase::Unjoined,
-            member_id: String::new(),
-            generation: NO_GENERATION,
-            held: Vec::new(),
-            rejoin: None,
-            joined_topics: Vec::new(),
-            has_lost: false,
-            inbox: VecDeque::new(),
-            heartbeat_at: 0,
-            retry_at: 0,
-            frozen_until: 0,
-            busy: 0..0,
-            batches_from: now,
+    pub fn start(
+        (seat, process): (usize, usize),
+        (client, options): (Client, Options),
+        setup: &Setup,
+        claims: Option<&Claims>,
+        scenario: &Scenario,
+        now: u64,
+    ) -> Result<Self, Error> {
+        let mut member = Member::new(options);
+        let config = scenario.settings.member(client, setup.instance_id.clone(), setup.rack.clone());
+        member.handle(now, Event::Start(config))?;
+        if client == Client::Java {
+            member.handle(now, Event::Transactional)?;
         }
+        if let Some(Claims { generation, partitions }) = claims {
+            member.remember(*generation, partitions.iter().map(|&partition| scenario.named(partition)));
+        }
+        Ok(Self {
+            seat,
+            process,
+            client,
+            instance_id: setup.instance_id.as_deref().map(Rc::from),
+            member,
+            course: Course::Reading,
+            held: BTreeSet::new(),
+            ending: None,
+            application: Application::new(scenario.settings.batch_ms, now),
+            inbox: [Input::Subscribe(setup.topics.clone())].into(),
+            chores: VecDeque::new(),
+            unsent: Vec::new(),
+            calls: Vec::new(),
+            reconnects_at: 0,
+            frozen_until: 0,
+            skew: 0,
+            beat_mark: 0,
+        })
     }
 
-    /// Starts out holding what the file says that it owns.
-    pub fn inherit(&mut self, context: &mut Context) {
-        self.remember(context);
-        self.hold(self.profile.claims.owned.clone(), context);
+    pub fn receive(&mut self, input: Input) {
+        self.inbox.push_back(input);
     }
 
-    /// Takes all of its claims in the file as what it held before.
-    pub fn remember(&mut self, context: &mut Context) {
-        let claims = &self.profile.claims;
-        let partitions = claims.owned.iter().chain(&claims.previous);
-        let partitions = partitions.map(|&partition| context.scenario.named(partition));
-        self.assignor.on_assignment(claims.generation, partitions, None, context.now);
+    /// Brings its heartbeats into step with `beat_mark`, by putting its clock forward between them.
+    pub fn drift(&mut self, beat_mark: u64) {
+        self.beat_mark = beat_mark;
     }
 
-    /// Puts it where a long-running consumer would be: `share` of the way through its timers.
-    pub fn drift(&mut self, share: impl Fn(u64) -> u64, context: &mut Context) {
-        let settings = &context.scenario.settings;
-        self.send(Body::Heartbeat, context);
-        self.heartbeat_at = context.now + share(settings.heartbeat_ms);
-        self.batches_from = context.now + share(settings.batch_ms);
-        self.metadata.fetch(context.now);
-    }
-
-    pub fn subscribe(&mut self, topics: &[usize], now: u64) {
-        self.profile.topics = topics.to_vec();
-        self.metadata.fetch(now + 1);
+    /// Starts the period of its metadata afresh.
+    pub fn refresh(&mut self, context: &mut Context) -> Result<(), Error> {
+        self.beat_mark = 0;
+        self.handle(Event::Doubt, context)
     }
 
     pub fn freeze(&mut self, until: u64) {
         self.frozen_until = self.frozen_until.max(until);
     }
 
-    pub fn keep_busy(&mut self, now: u64, until: u64) {
-        if !self.busy.contains(&now) {
-            self.busy.start = now;
+    pub fn retire(&mut self) {
+        self.course = self.course.max(Course::Retiring);
+        self.receive(Input::Retire);
+    }
+
+    /// It stops reading now, whatever it was doing. Its last commit and its leave follow.
+    pub fn stop(&mut self, context: &mut Context) {
+        for partition in std::mem::take(&mut self.held) {
+            context.ownership.release(self.seat, partition, context.now);
         }
-        self.busy.end = self.busy.end.max(until);
+        (self.course, self.frozen_until) = (Course::Stopping, 0);
+        self.application.close();
+        self.receive(Input::Stop);
     }
 
-    /// Ends the process, and returns the attempt that its successor must start above.
-    pub fn stop(&mut self, cleanly: bool, context: &mut Context) -> u64 {
-        self.hold(Vec::new(), context);
-        if cleanly {
-            self.leave("the consumer is being closed", context);
-        }
-        self.sender.attempt + 1
-    }
-
-    pub fn receive(&mut self, attempt: u64, response: Response) {
-        self.inbox.push_back((attempt, response));
-    }
-
-    pub fn failure(&self) -> Option<&'static str> {
-        match self.phase {
-            Phase::Failed(why) => Some(why),
-            _ => None,
-        }
-    }
-
-    /// Whether it would only heartbeat from now on, if the coordinator had no news.
-    pub fn is_at_rest(&self, now: u64, cluster: &Cluster) -> bool {
-        self.phase == Phase::Stable
-            && self.rejoin.is_none()
-            && self.joined_topics == self.profile.topics
-            && now >= self.frozen_until.max(self.busy.end)
-            && !self.metadata.is_stale(cluster)
+    /// Whether nothing is under way in it.
+    pub fn is_at_rest(&self) -> bool {
+        self.course == Course::Reading
+            && !self.member.is_joining()
+            && self.chores.is_empty()
+            && self.unsent.iter().all(|(_, request)| request.lane() == Lane::Prompt)
     }
 
     /// Does all that is due, and returns when to call again if nothing arrives.
     pub fn wake(&mut self, context: &mut Context) -> Result<Option<u64>, Error> {
-        let (now, settings) = (context.now, &context.scenario.settings);
-        let stalled = now < self.frozen_until.max(self.busy.end);
-        context.ownership.set_stalled(self.sender.member, stalled, &self.held, now);
+        let now = context.now;
         if now < self.frozen_until {
+            context.ownership.set_stalled(self.seat, true, &self.held, now);
             return Ok(Some(self.frozen_until));
         }
-        let polls = self.next_poll(context) == now;
-        // The heartbeat thread reads responses too, but it sleeps through the join phase.
-        while (polls || self.heartbeats())
-            && let Some((attempt, response)) = self.inbox.pop_front()
-        {
-            if attempt == self.sender.attempt {
-                self.handle(response, context)?;
-            }
+        let busy = self.application.busy.clone();
+        let overdue_at = busy.start + context.scenario.settings.max_poll_ms;
+        if busy.end > 0 {
+            self.report(&[], context)?;
         }
-        let poll_deadline = self.busy.start + settings.max_poll_ms;
-        if self.heartbeats() && (poll_deadline..self.busy.end).contains(&now) {
-            self.leave("max.poll.interval.ms has passed", context);
-            self.rejoin = Some("back from a slow poll");
+        while let Some(input) = self.inbox.pop_front() {
+            self.take(input, context)?;
         }
-        if self.heartbeats() && now >= self.heartbeat_at {
-            self.send(Body::Heartbeat, context);
-            self.heartbeat_at = now + settings.heartbeat_ms;
+        if self.deadline().is_some_and(|deadline| deadline <= now) {
+            self.handle(Event::Timeout, context)?;
         }
-        let refresh_at = self.metadata.refresh(context.cluster, now, settings.metadata_age_ms);
-        if self.phase == Phase::Stable && self.metadata.has_seen_growth(context.cluster) {
-            self.rejoin.get_or_insert("a topic has grown");
+        let polls = self.application.next_poll(now, !self.held.is_empty()) == now;
+        let takes_part = polls && (self.application.is_waiting || !self.chores.is_empty());
+        while polls && let Some(chore) = self.chores.pop_front() {
+            self.perform(chore, context)?;
         }
-        if self.phase == Phase::Stable && self.joined_topics != self.profile.topics {
-            self.rejoin.get_or_insert("its subscription has changed");
-        }
-        if polls {
-            self.poll(context)?;
+        self.send(polls, context);
+        if takes_part {
+            let mut calls = self.calls.iter();
+            self.application.is_waiting = calls.any(|call| call.lane == Lane::Prompt && !call.is_heartbeat);
+            self.application.batches_from = now;
         }
 
-        let has_work = match self.phase {
-            Phase::Unjoined | Phase::Synced(_) => true,
-            Phase::Stable => self.rejoin.is_some() || self.joined_topics != self.profile.topics,
-            _ => !self.inbox.is_empty(),
-        };
+        // Kafka's own consumer reads on when its session may have lapsed.
+        let lapses_at = (self.client == Client::Stickyrack && !self.held.is_empty())
+            .then(|| self.member.deliver_until().saturating_sub(self.skew));
+        if self.course != Course::Stopping {
+            let is_stalled = now < busy.end || lapses_at.is_some_and(|time| time <= now);
+            context.ownership.set_stalled(self.seat, is_stalled, &self.held, now);
+        }
+        let has_work = !self.chores.is_empty() || !self.unsent.is_empty();
         let times = [
-            has_work.then(|| self.next_poll(context).max(self.retry_at).max(now + 1)),
-            self.heartbeats().then_some(self.heartbeat_at),
-            (poll_deadline < self.busy.end).then_some(poll_deadline),
-            Some(self.busy.end),
-            refresh_at,
+            self.deadline(),
+            has_work.then(|| self.application.next_poll(now, !self.held.is_empty())),
+            has_work.then_some(self.reconnects_at),
+            (overdue_at < busy.end).then_some(overdue_at),
+            Some(busy.end),
+            lapses_at,
         ];
         Ok(times.into_iter().flatten().filter(|&time| time > now).min())
     }
 
-    fn heartbeats(&self) -> bool {
-        matches!(self.phase, Phase::Syncing | Phase::Synced(_) | Phase::Stable)
+    fn deadline(&self) -> Option<u64> {
+        self.member.deadline().map(|deadline| deadline - self.skew)
     }
 
-    /// With nothing to read it waits inside poll.
-    fn next_poll(&self, context: &Context) -> u64 {
-        let (now, batch_ms) = (context.now, context.scenario.settings.batch_ms);
-        if now <= self.busy.end || self.held.is_empty() || batch_ms == 0 {
-            return now.max(self.busy.end);
+    fn take(&mut self, input: Input, context: &mut Context) -> Result<(), Error> {
+        match input {
+            Input::Response(ticket, response) => self.take_response(ticket, response, context),
+            Input::Subscribe(topics) => {
+                let scenario = context.scenario;
+                let names = topics.iter().map(|&topic| &scenario.topics[topic].name[..]);
+                self.handle(Event::Subscribe(&names.collect::<Vec<_>>()), context)
+            }
+            Input::Retire => self.handle(Event::Retire, context),
+            Input::Stop => self.handle(Event::Stop, context),
         }
-        let first = self.batches_from.max(self.busy.end);
-        first + now.saturating_sub(first).next_multiple_of(batch_ms)
     }
 
-    fn poll(&mut self, context: &mut Context) -> Result<(), Error> {
-        if let Phase::Synced(assignment) = &mut self.phase {
-            let assignment = std::mem::take(assignment);
-            self.phase = Phase::Stable;
-            self.accept(&assignment, context)?;
-        }
-        let wants_to_join = match self.phase {
-            Phase::Unjoined => context.now >= self.retry_at,
-            Phase::Stable => self.rejoin.is_some(),
-            _ => false,
-        };
-        if wants_to_join {
-            self.join(context)?;
-        }
-        Ok(())
-    }
-
-    fn join(&mut self, context: &mut Context) -> Result<(), Error> {
-        let mut kept = self.held.clone();
-        if std::mem::take(&mut self.has_lost) {
-            context.ownership.counts.lost += kept.len() as u64;
-            kept.clear();
-        }
-        kept.retain(|&partition| self.cooperative && self.profile.subscribes_to(partition.0));
-        self.hold(kept, context);
-
-        let scenario = context.scenario;
-        let mut subscription = Vec::new();
-        self.assignor.write_subscription(
-            self.profile.topics.iter().map(|&topic| &scenario.topics[topic].name[..]),
-            self.profile.rack.as_deref(),
-            self.held.iter().map(|&partition| scenario.named(partition)),
-            &mut subscription,
-        )?;
-        self.joined_topics.clone_from(&self.profile.topics);
-        self.sender.attempt += 1;
-        self.phase = Phase::Joining;
-        let join = Body::Join {
-            client_id: scenario.names[self.sender.member].clone(),
-            subscription,
-            reason: self.rejoin,
-        };
-        self.send(join, context);
-        Ok(())
-    }
-
-    fn accept(&mut self, assignment: &[u8], context: &mut Context) -> Result<(), Error> {
-        self.assignor.on_assignment_bytes(self.generation, assignment, context.now)?;
-        let partitions = wire::read_assignment(assignment)?.partitions.into_iter();
-        let mut assigned: Vec<Partition> =
-            partitions.filter_map(|(name, number)| Some((context.scenario.topic(name)?, number))).collect();
-        assigned.sort_unstable();
-        // A restarted static member is handed its old assignment, whatever it subscribes to now.
-        if !assigned.iter().all(|it| self.profile.subscribes_to(it.0)) {
-            self.rejoin = Some("its assignment does not match its subscription");
+    fn take_response(
+        &mut self,
+        ticket: Ticket,
+        response: Response,
+        context: &mut Context,
+    ) -> Result<(), Error> {
+        let Some(call) = self.calls.extract_if(.., |call| call.ticket == ticket).next() else {
             return Ok(());
-        }
-        if self.held.iter().any(|it| assigned.binary_search(it).is_err()) {
-            self.rejoin = Some("it gave up partitions, so round two can hand them out");
-        } else if self.assignor.must_rejoin() && context.scenario.settings.recovers {
-            self.rejoin = Some("partitions are withheld that it no longer holds");
-            let name = &context.scenario.names[self.sender.member];
-            context.warnings.push(format!(
-                "{name} had to rejoin to free withheld partitions; with a client that cannot, \
-                 they stay unread until the next rebalance"
-            ));
-        }
-        self.hold(assigned, context);
-        Ok(())
-    }
-
-    fn hold(&mut self, partitions: Vec<Partition>, context: &mut Context) {
-        let (member, now) = (self.sender.member, context.now);
-        let live: LazyCell<BTreeSet<usize>, _> = LazyCell::new(|| context.broker.live_members());
-        for &partition in &self.held {
-            if partitions.binary_search(&partition).is_err() {
-                context.ownership.release(member, partition, now);
-            }
-        }
-        for &partition in &partitions {
-            if self.held.binary_search(&partition).is_err() {
-                context.ownership.take(member, partition, now, |it| live.contains(&it));
-            }
-        }
-        if self.held.is_empty() {
-            self.batches_from = now;
-        }
-        self.held = partitions;
-    }
-
-    fn handle(&mut self, response: Response, context: &mut Context) -> Result<(), Error> {
-        let retry_at = context.now + context.scenario.settings.retry_ms;
+        };
+        let (now, settings) = (context.now, &context.scenario.settings);
+        let mut reply = |code, body: Body| self.handle(Event::Reply { ticket, code, body }, context);
         match response {
-            Response::Join(response) => return self.handle_join(response, context),
-            Response::Sync(Ok(assignment)) => {
-                self.phase = Phase::Synced(assignment);
-                self.rejoin = None;
+            Response::Code(error) => reply(error.code(), Body::None),
+            Response::Join(error, joined) => reply(error.code(), Body::Join(*joined)),
+            Response::Sync(error, assignment) => reply(error.code(), Body::Sync(&assignment)),
+            Response::Offsets(asked) => {
+                let results = asked.iter().map(|it| (Position::new(&*it.topic, it.partition, 0), 0));
+                reply(0, Body::Offsets(&results.collect::<Vec<_>>()))
             }
-            Response::Sync(Err(code)) => self.handle_error(code),
+            Response::Metadata(metadata) => reply(0, Body::Metadata(metadata)),
+            Response::Group(group) => reply(0, Body::Group(group)),
             Response::Disconnected => {
-                self.phase = Phase::Unjoined;
-                self.retry_at = retry_at;
+                self.reconnects_at = now + settings.retry_ms;
+                self.handle(Event::Failed { ticket, cause: "the coordinator is away" }, context)
             }
-            Response::Heartbeat(ErrorCode::None) => {}
-            Response::Heartbeat(ErrorCode::CoordinatorNotAvailable) => self.heartbeat_at = retry_at,
-            Response::Heartbeat(ErrorCode::RebalanceInProgress) => {
-                if self.phase != Phase::Syncing {
-                    self.rejoin.get_or_insert("the group is rebalancing");
+        }?;
+        if let Some(deadline) = self.deadline().filter(|_| call.is_heartbeat && now < self.beat_mark) {
+            let wanted = now + (self.beat_mark - now) % settings.heartbeat_ms(self.client);
+            self.skew += deadline.saturating_sub(wanted);
+        }
+        Ok(())
+    }
+
+    fn perform(&mut self, chore: Chore, context: &mut Context) -> Result<(), Error> {
+        match chore {
+            Chore::Release(partitions) => self.release(&partitions, context),
+            Chore::Drain(ticket, partitions) => {
+                // Records keep coming, so there is always something to commit.
+                let offset = context.now as i64;
+                let finished = partitions.iter().map(|it| Position::new(&*it.topic, it.partition, offset));
+                self.report(&finished.collect::<Vec<_>>(), context)?;
+                self.handle(Event::Drained { ticket }, context)?;
+            }
+            Chore::Tell(ticket) => self.handle(Event::Told { ticket, succeeded: true }, context)?,
+        }
+        Ok(())
+    }
+
+    fn report(&mut self, finished: &[Position<&str>], context: &mut Context) -> Result<(), Error> {
+        let silent_ms = self.application.silent_ms(context.now);
+        self.handle(Event::Progress { silent_ms, finished }, context)
+    }
+
+    /// Kafka's own consumer sends JoinGroup and SyncGroup only from inside poll.
+    fn send(&mut self, polls: bool, context: &mut Context) {
+        if context.now < self.reconnects_at {
+            return;
+        }
+        let may_join = polls || self.client == Client::Stickyrack;
+        for (ticket, request) in self.unsent.extract_if(.., |it| may_join || it.1.lane() == Lane::Prompt) {
+            let is_heartbeat = matches!(request, Request::Heartbeat(_));
+            self.calls.push(Call { ticket, lane: request.lane(), is_heartbeat });
+            let sender = Sender { member: self.seat, process: self.process, ticket };
+            context.letters.push(Letter { sender, instance_id: self.instance_id.clone(), request });
+        }
+    }
+
+    fn handle(&mut self, event: Event, context: &mut Context) -> Result<(), Error> {
+        self.member.handle(context.now + self.skew, event)?;
+        while let Some(command) = self.member.poll_command() {
+            match command {
+                Command::Send { ticket, request } => self.unsent.push((ticket, request)),
+                Command::HangUp { lane, .. } => {
+                    self.unsent.retain(|(_, request)| request.lane() != lane);
+                    self.calls.retain(|call| call.lane != lane);
                 }
+                Command::Start(partitions) => self.start_reading(&partitions, context),
+                Command::Halt { partitions, is_lost: true } => {
+                    context.ownership.counts.lost += partitions.len() as u64;
+                    self.release(&partitions, context);
+                }
+                Command::Halt { partitions, .. } => self.chores.push_back(Chore::Release(partitions)),
+                Command::Drain { ticket, partitions } => {
+                    self.chores.push_back(Chore::Drain(ticket, partitions))
+                }
+                Command::Tell { ticket, .. } => self.chores.push_back(Chore::Tell(ticket)),
+                Command::End(failure) => self.ending = Some(failure),
+                _ => {}
             }
-            Response::Heartbeat(code) => self.handle_error(code),
         }
         Ok(())
     }
 
-    fn handle_join(&mut self, response: JoinResponse, context: &mut Context) -> Result<(), Error> {
-        if matches!(response.error, ErrorCode::None | ErrorCode::MemberIdRequired) {
-            self.member_id.clone_from(&response.member_id);
+    fn start_reading(&mut self, partitions: &[Position], context: &mut Context) {
+        let live: LazyCell<BTreeSet<usize>, _> = LazyCell::new(|| context.broker.live_members());
+        for partition in partitions.iter().map(|position| context.scenario.partition(position)) {
+            self.held.insert(partition);
+            context.ownership.take(self.seat, partition, context.now, |it| live.contains(&it));
         }
-        if response.error != ErrorCode::None {
-            self.handle_error(response.error);
-            return Ok(());
-        }
-        self.generation = response.generation;
-        self.phase = Phase::Syncing;
-        self.heartbeat_at = context.now + context.scenario.settings.heartbeat_ms;
-        self.metadata.watch(&response.members, &self.profile, context);
-        let mut assignments = Vec::new();
-        if response.leader == self.member_id && !response.skip_assignment {
-            assignments = self.metadata.assign(&mut self.assignor, &response.members, context)?;
-        }
-        self.send(Body::Sync(assignments), context);
-        Ok(())
     }
 
-    fn handle_error(&mut self, code: ErrorCode) {
-        self.phase = Phase::Unjoined;
-        match code {
-            ErrorCode::UnknownMemberId => {
-                self.lose_generation();
-                self.member_id.clear();
-                self.rejoin = Some("it had been removed from the group");
+    fn release(&mut self, partitions: &[Position], context: &mut Context) {
+        for partition in partitions.iter().map(|position| context.scenario.partition(position)) {
+            if self.held.remove(&partition) {
+                context.ownership.release(self.seat, partition, context.now);
             }
-            ErrorCode::IllegalGeneration => {
-                self.lose_generation();
-                self.rejoin = Some("it missed a generation");
-            }
-            ErrorCode::FencedInstanceId => {
-                self.phase = Phase::Failed("another member took its instance id");
-            }
-            ErrorCode::GroupMaxSizeReached => {
-                self.phase = Phase::Failed("the group has reached group.max.size");
-            }
-            _ => {}
         }
-        self.sender.attempt += 1;
-    }
-
-    fn lose_generation(&mut self) {
-        self.generation = NO_GENERATION;
-        self.has_lost = true;
-    }
-
-    /// A static member only falls silent.
-    fn leave(&mut self, reason: &'static str, context: &mut Context) {
-        if self.profile.instance_id.is_none() && !self.member_id.is_empty() {
-            self.send(Body::Leave(reason), context);
-        }
-        self.lose_generation();
-        self.member_id.clear();
-        self.phase = Phase::Unjoined;
-        self.sender.attempt += 1;
-    }
-
-    fn send(&self, body: Body, context: &mut Context) {
-        context.requests.push(Request {
-            sender: self.sender,
-            member_id: self.member_id.clone(),
-            instance_id: self.profile.instance_id.clone(),
-            generation: self.generation,
-            body,
-        });
     }
 }

@@ -15,6 +15,7 @@ pub struct SimulationFile {
     pub topics: ByTopic<TopicEntry>,
     pub members: Vec<MemberEntry>,
     pub strategy: Option<NameOr<Vec<String>>>,
+    pub client: Option<NameOr<Vec<String>>>,
     #[serde(default)]
     pub config: ConfigSection,
     #[serde(default)]
@@ -34,6 +35,11 @@ pub struct EventEntry {
     pub topic: Option<String>,
     pub partitions: Option<TopicEntry>,
     pub topics: Option<Vec<String>>,
+    pub surge: Option<u32>,
+    pub unavailable: Option<u32>,
+    pub startup_ms: Option<u32>,
+    pub ready_ms: Option<u32>,
+    pub retire: Option<bool>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -43,11 +49,13 @@ pub enum Kind {
     Pause,
     SlowPoll,
     Leave,
+    Retire,
     Crash,
     Join,
     Grow,
     Subscribe,
     Failover,
+    Deploy,
 }
 
 impl EventEntry {
@@ -59,6 +67,11 @@ impl EventEntry {
             self.topic.as_ref().map(|_| "topic"),
             self.partitions.as_ref().map(|_| "partitions"),
             self.topics.as_ref().map(|_| "topics"),
+            self.surge.map(|_| "surge"),
+            self.unavailable.map(|_| "unavailable"),
+            self.startup_ms.map(|_| "startup_ms"),
+            self.ready_ms.map(|_| "ready_ms"),
+            self.retire.map(|_| "retire"),
         ];
         keys.into_iter().flatten().next()
     }

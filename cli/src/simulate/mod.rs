@@ -1,12 +1,14 @@
-//! `stickyrack simulate`: model consumers against the real coordinator and assignors.
+//! `stickyrack simulate`: the real member against the real coordinator and assignors.
 //!
-//! A file becomes a scenario, a [`World`] plays it under one strategy, and its [`Outcome`] is
-//! printed or drawn.
+//! A file becomes a scenario, a [`World`] plays it under one strategy and client, and its
+//! [`Outcome`] is printed or drawn.
 
+mod application;
 mod broker;
+mod cluster;
 mod consumer;
+mod deploy;
 mod file;
-mod metadata;
 mod outcome;
 mod ownership;
 mod page;
@@ -28,6 +30,8 @@ use stickyrack_core::Strategy;
 
 use self::outcome::Outcome;
 use self::page::Page;
+use self::scenario::Variant;
+use self::settings::Client;
 use self::world::World;
 use crate::input::Input;
 use crate::table::printable;
@@ -42,7 +46,10 @@ pub struct Args {
     /// Run every strategy that can honour the file's settings
     #[arg(long, conflicts_with = "strategy")]
     compare: bool,
-    /// Print JSON: an object for one strategy, a list of them for several
+    /// Use this client instead of the file's; name both to see them side by side
+    #[arg(long, value_enum, value_name = "C", value_delimiter = ',')]
+    client: Vec<Client>,
+    /// Print JSON: an object for one run, a list of them for several
     #[arg(long)]
     json: bool,
     /// Also write a self-contained page with a timeline of every partition
@@ -57,12 +64,19 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>
         [] => &scenario.strategies,
         named => named,
     };
+    let clients = if args.client.is_empty() { &scenario.clients } else { &args.client };
+    clients.iter().try_for_each(|&it| scenario.check_client(it)).map_err(|error| args.input.blame(error))?;
     let mut outcomes = Vec::new();
     for &strategy in strategies {
         match scenario.check_strategy(strategy) {
             Err(refusal) if args.compare => eprintln!("left out: {refusal}"),
             Err(refusal) => return Err(args.input.blame(refusal).into()),
-            Ok(()) => outcomes.push(World::new(&scenario, strategy, args.html.is_some())?.run(|_| {})?),
+            Ok(()) => {
+                for &client in clients {
+                    let world = World::new(&scenario, Variant { strategy, client }, args.html.is_some())?;
+                    outcomes.push(world.run(|_| {}).map_err(|error| args.input.blame(error))?);
+                }
+            }
         }
     }
     if let Some(path) = &args.html {
@@ -81,10 +95,10 @@ fn print(outcomes: &[Outcome], out: &mut impl Write) -> io::Result<()> {
     write!(out, "{}", outcome::summary(outcomes))?;
     for outcome in outcomes {
         if outcome.rebalances > 0 {
-            write!(out, "\nRebalances under {}:\n{}", outcome.strategy, outcome.causes())?;
+            write!(out, "\nRebalances under {}:\n{}", outcome.title(), outcome.causes())?;
         }
         for warning in &outcome.warnings {
-            writeln!(out, "warning ({}): {}", outcome.strategy, printable(warning))?;
+            writeln!(out, "warning ({}): {}", outcome.title(), printable(warning))?;
         }
     }
     Ok(())

@@ -15,10 +15,13 @@ pub type Assignments = BTreeMap<String, BTreeMap<String, Vec<i32>>>;
 #[derive(Debug, PartialEq, Serialize)]
 pub struct Outcome {
     pub strategy: &'static str,
+    pub client: &'static str,
     pub rebalances: usize,
     #[serde(flatten)]
     pub counts: Counts,
     pub unowned_at_end: usize,
+    pub failed_syncs: u64,
+    pub heartbeats: BTreeMap<String, u64>,
     pub stable: bool,
     pub duration_ms: u64,
     pub generations: Vec<Generation>,
@@ -52,9 +55,11 @@ pub fn seconds(ms: u64) -> String {
 pub fn summary(outcomes: &[Outcome]) -> Table {
     let mut table = Table::new(&[
         ("strategy", Left),
+        ("client", Left),
         ("rebalances", Right),
         ("moved", Right),
         ("paused partition-s", Right),
+        ("median move s", Right),
         ("longest pause s", Right),
         ("lost", Right),
         ("double-owned", Right),
@@ -64,9 +69,11 @@ pub fn summary(outcomes: &[Outcome]) -> Table {
         let counts = &outcome.counts;
         table.row(&[
             &outcome.strategy,
+            &outcome.client,
             &grouped(outcome.rebalances),
             &grouped(counts.moved),
             &seconds(counts.paused_partition_ms),
+            &seconds(counts.median_move_ms),
             &seconds(counts.longest_pause_ms),
             &grouped(counts.lost),
             &grouped(counts.double_owned),
@@ -77,6 +84,10 @@ pub fn summary(outcomes: &[Outcome]) -> Table {
 }
 
 impl Outcome {
+    pub fn title(&self) -> String {
+        format!("{}, {}", self.strategy, self.client)
+    }
+
     pub fn causes(&self) -> Table {
         let mut table = Table::new(&[
             ("generation", Right),

@@ -1,6 +1,8 @@
 //! Who holds each partition over time, and the counts that follow from it.
 //! It only watches: no member and no coordinator reads it.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 /// A topic's position in the scenario, and a partition number.
@@ -12,7 +14,7 @@ pub enum State {
     /// It does not exist yet, or nobody subscribes to its topic.
     Unwanted,
     Unowned,
-    /// Held by a member that is not polling.
+    /// Held by a member that is not polling, or that is unsure of its session.
     Stalled(usize),
     Read(usize),
 }
@@ -33,6 +35,7 @@ pub struct Counts {
     pub double_owned: u64,
     pub paused_partition_ms: u64,
     pub longest_pause_ms: u64,
+    pub median_move_ms: u64,
 }
 
 #[derive(Default)]
@@ -54,6 +57,9 @@ pub struct Ownership {
     topics: Vec<Topic>,
     stalled: Vec<bool>,
     keeps_history: bool,
+    paused: usize,
+    /// For each move, how long the partition had been paused.
+    silences: Vec<u64>,
     pub counts: Counts,
     pub last_change: u64,
 }
@@ -64,6 +70,8 @@ impl Ownership {
             topics: (0..topics).map(|_| Topic::default()).collect(),
             stalled: vec![false; members],
             keeps_history,
+            paused: 0,
+            silences: Vec::new(),
             counts: Counts::default(),
             last_change: 0,
         }
@@ -104,15 +112,21 @@ impl Ownership {
                 slot.history.push((now, state));
             }
         }
-        if state.is_paused() {
-            slot.paused_since.get_or_insert(now);
-        } else {
+        if !state.is_paused() {
             self.end_pause(partition, now);
+        } else if slot.paused_since.is_none() {
+            slot.paused_since = Some(now);
+            self.paused += 1;
         }
+    }
+
+    pub fn is_any_paused(&self) -> bool {
+        self.paused > 0
     }
 
     fn end_pause(&mut self, partition: Partition, now: u64) {
         if let Some(since) = self.slot(partition).paused_since.take() {
+            self.paused -= 1;
             self.counts.paused_partition_ms += now - since;
             self.counts.longest_pause_ms = self.counts.longest_pause_ms.max(now - since);
         }
@@ -129,7 +143,7 @@ impl Ownership {
         }
     }
 
-    pub fn set_stalled(&mut self, member: usize, stalled: bool, held: &[Partition], now: u64) {
+    pub fn set_stalled(&mut self, member: usize, stalled: bool, held: &BTreeSet<Partition>, now: u64) {
         if std::mem::replace(&mut self.stalled[member], stalled) != stalled {
             for &partition in held {
                 self.update(partition, now);
@@ -143,6 +157,8 @@ impl Ownership {
         let shared = slot.holders.iter().any(|&other| is_live(other)) && is_live(member);
         let moved = slot.last_taker.replace(member).is_some_and(|last| last != member);
         slot.holders.push(member);
+        let silence = slot.paused_since.map_or(0, |since| now - since);
+        self.silences.extend(moved.then_some(silence));
         self.counts.double_owned += u64::from(shared);
         self.counts.moved += u64::from(moved);
         self.update(partition, now);
@@ -156,16 +172,18 @@ impl Ownership {
     /// Forgets everything before `now`.
     pub fn restart_counts(&mut self, now: u64) {
         for partition in self.partitions() {
-            let slot = self.slot(partition);
-            slot.history.clear();
-            slot.paused_since = None;
+            self.slot(partition).history.clear();
+            self.end_pause(partition, now);
             self.update(partition, now);
         }
         self.counts = Counts::default();
+        self.silences.clear();
     }
 
     /// Ends the pauses that still last, and gives up each partition's history.
     pub fn finish(&mut self, now: u64) -> Vec<(Partition, History)> {
+        self.silences.sort_unstable();
+        self.counts.median_move_ms = self.silences.get(self.silences.len() / 2).copied().unwrap_or(0);
         let mut histories = Vec::new();
         for partition in self.partitions() {
             self.end_pause(partition, now);
@@ -200,7 +218,7 @@ mod tests {
     #[test]
     fn a_stall_that_runs_into_a_handover_is_one_pause() {
         let mut ownership = one_partition();
-        ownership.set_stalled(0, true, &[(0, 0)], 10);
+        ownership.set_stalled(0, true, &[(0, 0)].into(), 10);
         ownership.release(0, (0, 0), 30);
         ownership.take(1, (0, 0), 45, |_| true);
         let counts = ownership.counts;

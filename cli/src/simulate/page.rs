@@ -33,7 +33,7 @@ const HEAD: &str = r#"<!doctype html>
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"#;
 
 const LEGEND: &str = r#"<p class="legend"><span><i class="read"></i>read by the named member</span>
-<span><i class="stalled"></i>paused: its member is not polling</span>
+<span><i class="stalled"></i>paused: its member is not reading</span>
 <span><i class="unowned"></i>paused: nobody holds it</span>
 <span><i class="rebalance"></i>a rebalance is running</span>
 <span>Partitions with the same history share a row. Point at a bar for its times.</span></p>"#;
@@ -45,11 +45,11 @@ impl Display for Page<'_> {
         writeln!(out, "<style>\n{style}</style>\n<h1>{title}</h1>")?;
         write_table(out, &summary(self.outcomes))?;
         writeln!(out, "{LEGEND}")?;
-        // One scale for all strategies, with room to show how each one ends.
+        // One scale for all runs, with room to show how each one ends.
         let longest = self.outcomes.iter().map(|it| it.duration_ms).max();
         let timeline = Timeline { scenario: self.scenario, end_ms: (longest.unwrap_or(0) * 9 / 8).max(1000) };
         for outcome in self.outcomes {
-            writeln!(out, "<section><h2>{}</h2>", outcome.strategy)?;
+            writeln!(out, "<section><h2>{}</h2>", outcome.title())?;
             for warning in &outcome.warnings {
                 writeln!(out, r#"<p class="warning">{}</p>"#, Text(warning))?;
             }
@@ -156,7 +156,7 @@ impl Timeline<'_> {
             let (class, member, what) = match state {
                 State::Unwanted => return None,
                 State::Unowned => ("unowned", None, "nobody holds it"),
-                State::Stalled(member) => ("stalled", Some(member), " is not polling"),
+                State::Stalled(member) => ("stalled", Some(member), " is not reading"),
                 State::Read(member) => ("read", Some(member), " reads it"),
             };
             let name = member.map_or("", |member| &self.scenario.names[member]);

@@ -1,31 +1,34 @@
 //! Checks a simulation file and makes it a scenario. Every error names its place.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::fmt::Display;
+use std::str::FromStr;
 
-use stickyrack_core::file::{self, ByTopic, GroupFile, MemberEntry, TopicEntry};
+use stickyrack_core::file::{self, GroupFile, MemberEntry, TopicEntry};
 use stickyrack_core::{Assignor, DEFAULT_WEIGHT, Options, Strategy};
 
+use super::deploy::{Deploy, Rollout};
 use super::file::{EventEntry, Kind, NameOr, SimulationFile};
-use super::ownership::Partition;
-use super::scenario::{Action, Claims, Event, Profile, Scenario, Topic};
+use super::scenario::{Action, Claims, Event, Scenario, Setup, Topic, within};
 use super::settings::Settings;
-use crate::table::grouped;
 
 /// The simulator follows each partition and sends each heartbeat, so it takes less than `assign`.
 const MOST_MEMBERS: u64 = 10_000;
 const MOST_PARTITIONS: u64 = 1_000_000;
-const MOST_HEARTBEATS: u64 = 100_000_000;
 
 pub fn read(text: &str) -> Result<Scenario, String> {
     let file: SimulationFile = file::from_json(text).map_err(|error| error.to_string())?;
     let group = GroupFile { topics: file.topics, members: file.members };
     check_group(&group)?;
+    let has_claims = group.members.iter().any(|it| !it.owned.is_empty() || !it.previous.is_empty());
     let scenario = Scenario {
         topics: topics(&group, &file.events),
         names: Vec::new(),
         members: Vec::new(),
+        claimants: has_claims.then(|| group.clone()),
         events: Vec::new(),
-        strategies: strategies(file.strategy)?,
+        strategies: named(file.strategy, "strategy")?,
+        clients: named(file.client, "client")?,
         settings: Settings::new(file.config, file.model)?,
         warnings: Vec::new(),
     };
@@ -33,18 +36,23 @@ pub fn read(text: &str) -> Result<Scenario, String> {
         sizes: scenario.topics.iter().map(|topic| topic.initial_size).collect(),
         scenario,
         positions: BTreeMap::new(),
-        present: BTreeSet::new(),
+        present: BTreeMap::new(),
+        absent: BTreeMap::new(),
+        rollout: VecDeque::new(),
+        version: 1,
     };
     for member in group.members {
-        let (_, profile) = reader.join(member)?;
-        reader.scenario.members.push(profile);
+        let setup = reader.setup(&member);
+        reader.admit(member.id, &setup)?;
+        reader.scenario.members.push(setup);
     }
     let mut events: Vec<_> = file.events.into_iter().enumerate().collect();
     events.sort_by_key(|(_, event)| event.at_ms);
     for (index, event) in events {
-        let event = reader.event(event).map_err(|fault| format!("events[{index}]: {fault}"))?;
-        reader.scenario.events.push(event);
+        reader.roll_out(event.at_ms.into())?;
+        reader.event(event).map_err(|fault| format!("events[{index}]: {fault}"))?;
     }
+    reader.roll_out(u64::MAX)?;
     reader.finish()
 }
 
@@ -52,14 +60,17 @@ fn check_group(group: &GroupFile) -> Result<(), String> {
     group.load(Assignor::stateless(Options::default()).begin()).map_err(|error| error.to_string())
 }
 
-fn strategies(entry: Option<NameOr<Vec<String>>>) -> Result<Vec<Strategy>, String> {
+fn named<T>(entry: Option<NameOr<Vec<String>>>, key: &str) -> Result<Vec<T>, String>
+where
+    T: Default + FromStr<Err: Display>,
+{
     let names = match entry {
-        None => return Ok(vec![Strategy::default()]),
+        None => return Ok(vec![T::default()]),
         Some(NameOr::Name(name)) => vec![name],
-        Some(NameOr::Whole(names)) if names.is_empty() => return Err("strategy: the list is empty".into()),
+        Some(NameOr::Whole(names)) if names.is_empty() => return Err(format!("{key}: the list is empty")),
         Some(NameOr::Whole(names)) => names,
     };
-    names.iter().map(|name| name.parse().map_err(|error| format!("strategy: {error}"))).collect()
+    names.iter().map(|name| name.parse().map_err(|error| format!("{key}: {error}"))).collect()
 }
 
 /// The listed topics, and those that exist only in a subscription until they grow.
@@ -99,45 +110,54 @@ struct Reader {
     scenario: Scenario,
     sizes: Vec<usize>,
     positions: BTreeMap<String, usize>,
-    /// The members that have neither left nor crashed.
-    present: BTreeSet<usize>,
+    /// The members that have not left, retired or crashed.
+    present: BTreeMap<usize, Setup>,
+    /// How each member that is not present was last set up.
+    absent: BTreeMap<usize, Setup>,
+    /// What a deploy has yet to do, in order, with the time of each step.
+    rollout: VecDeque<(u64, Rollout)>,
+    /// Of the latest deploy. Its members' names end in this.
+    version: usize,
 }
 
 impl Reader {
-    fn join(&mut self, member: MemberEntry) -> Result<(usize, Profile), String> {
+    fn setup(&self, member: &MemberEntry) -> Setup {
+        Setup {
+            topics: self.subscription(&member.topics),
+            instance_id: member.instance_id.clone(),
+            rack: member.rack.clone(),
+            host: member.host.clone(),
+            weight: member.weight.unwrap_or(DEFAULT_WEIGHT),
+        }
+    }
+
+    fn admit(&mut self, name: String, setup: &Setup) -> Result<usize, String> {
         let names = &mut self.scenario.names;
-        let position = *self.positions.entry(member.id.clone()).or_insert_with(|| {
-            names.push(member.id.clone());
+        let position = *self.positions.entry(name.clone()).or_insert_with(|| {
+            names.push(name.clone());
             names.len() - 1
         });
-        if !self.present.insert(position) {
-            return Err(format!("member {:?} is in the group already", member.id));
+        within(names.len() as u64, MOST_MEMBERS, "members")?;
+        self.absent.remove(&position);
+        match self.present.insert(position, setup.clone()) {
+            Some(_) => Err(format!("member {name:?} is in the group already")),
+            None => Ok(position),
         }
-        let profile = Profile {
-            topics: self.subscription(&member.topics),
-            claims: Claims {
-                generation: member.generation.unwrap_or(-1),
-                owned: self.claims(&member.owned),
-                previous: self.claims(&member.previous),
-            },
-            instance_id: member.instance_id,
-            rack: member.rack,
-            weight: member.weight.unwrap_or(DEFAULT_WEIGHT),
-        };
-        Ok((position, profile))
     }
 
     fn subscription(&self, names: &[String]) -> Vec<usize> {
         sorted(names.iter().filter_map(|name| self.scenario.topic(name)))
     }
 
-    fn claims(&self, claims: &ByTopic<Vec<i64>>) -> Vec<Partition> {
-        let known = claims.iter().filter_map(|(name, numbers)| Some((self.scenario.topic(name)?, numbers)));
-        sorted(known.flat_map(|(topic, numbers)| {
+    fn claims(&self, member: &MemberEntry) -> Option<Claims> {
+        let claims = member.owned.iter().chain(member.previous.iter());
+        let known = claims.filter_map(|(name, numbers)| Some((self.scenario.topic(name)?, numbers)));
+        let partitions = sorted(known.flat_map(|(topic, numbers)| {
             let existing =
                 numbers.iter().filter(move |&number| (0..self.sizes[topic] as i64).contains(number));
             existing.map(move |&number| (topic, number as i32))
-        }))
+        }));
+        (!partitions.is_empty()).then(|| Claims { generation: member.generation.unwrap_or(-1), partitions })
     }
 
     fn member(&self, entry: &mut EventEntry) -> Result<usize, String> {
@@ -148,12 +168,13 @@ impl Reader {
         position.ok_or_else(|| format!("there is no member {id:?} at {} ms", entry.at_ms))
     }
 
-    fn event(&mut self, mut entry: EventEntry) -> Result<Event, String> {
+    fn event(&mut self, mut entry: EventEntry) -> Result<(), String> {
         let action = match entry.event {
             Kind::Restart => Action::Restart(self.member(&mut entry)?),
             Kind::Pause => Action::Pause(self.member(&mut entry)?),
             Kind::SlowPoll => Action::SlowPoll(self.member(&mut entry)?),
             Kind::Leave => Action::Leave(self.member(&mut entry)?),
+            Kind::Retire => Action::Retire(self.member(&mut entry)?),
             Kind::Crash => Action::Crash(self.member(&mut entry)?),
             Kind::Failover => Action::Failover,
             Kind::Subscribe => {
@@ -165,22 +186,64 @@ impl Reader {
                 let NameOr::Whole(member) = needed(&mut entry.member, "member")? else {
                     return Err("`member` must be a whole member, with `id` and `topics`".into());
                 };
-                let (position, profile) = self.join(member)?;
-                self.scenario.options(Strategy::default(), profile.weight).map_err(|it| it.to_string())?;
-                Action::Join(position, profile)
+                let (setup, claims) = (self.setup(&member), self.claims(&member));
+                self.scenario.options(Strategy::default(), &setup).map_err(|it| it.to_string())?;
+                Action::Join(self.admit(member.id, &setup)?, setup, claims)
             }
-        };
-        match action {
-            Action::Leave(member) | Action::Crash(member) => self.present.remove(&member),
-            Action::Restart(member) => self.present.insert(member),
-            _ => false,
+            Kind::Deploy => return self.deploy(&mut entry).and_then(|()| refuse_leftover(&entry)),
         };
         let lasts = matches!(entry.event, Kind::Restart | Kind::Pause | Kind::SlowPoll | Kind::Failover);
         let for_ms = if lasts { needed(&mut entry.for_ms, "for_ms")? } else { 0 };
-        match entry.leftover() {
-            Some(key) => Err(format!("this event takes no `{key}`")),
-            None => Ok(Event { at_ms: entry.at_ms.into(), for_ms: for_ms.into(), action }),
+        self.push(Event { at_ms: entry.at_ms.into(), for_ms: for_ms.into(), action });
+        refuse_leftover(&entry)
+    }
+
+    fn push(&mut self, event: Event) {
+        match event.action {
+            Action::Leave(member) | Action::Retire(member) | Action::Crash(member) => {
+                self.absent.extend(self.present.remove_entry(&member));
+            }
+            Action::Restart(member) => self.present.extend(self.absent.remove_entry(&member)),
+            Action::Subscribe(member, ref topics) => {
+                if let Some(setup) = self.present.get_mut(&member).or(self.absent.get_mut(&member)) {
+                    setup.topics.clone_from(topics);
+                }
+            }
+            _ => {}
         }
+        self.scenario.events.push(event);
+    }
+
+    fn deploy(&mut self, entry: &mut EventEntry) -> Result<(), String> {
+        if let Some((end_ms, _)) = self.rollout.back() {
+            return Err(format!("the deploy before this one runs until {end_ms} ms"));
+        }
+        let deploy = Deploy {
+            at_ms: entry.at_ms.into(),
+            surge: entry.surge.take(),
+            unavailable: entry.unavailable.take(),
+            startup_ms: needed(&mut entry.startup_ms, "startup_ms")?.into(),
+            ready_ms: entry.ready_ms.take().unwrap_or(0).into(),
+            retires: entry.retire.take().unwrap_or(false),
+        };
+        self.version += 1;
+        self.rollout = deploy.plan(&self.present, &self.scenario.names, self.version)?;
+        Ok(())
+    }
+
+    /// Takes the deploy's steps up to a time, so that later events can name its members.
+    fn roll_out(&mut self, until_ms: u64) -> Result<(), String> {
+        while let Some((at_ms, step)) = self.rollout.pop_front_if(|step| step.0 <= until_ms) {
+            let (for_ms, action) = match step {
+                Rollout::Terminate(action) => (0, action),
+                Rollout::Create { name, setup, startup_ms } => {
+                    let member = self.admit(name, &setup).map_err(|fault| format!("deploy: {fault}"))?;
+                    (startup_ms, Action::Join(member, setup, None))
+                }
+            };
+            self.push(Event { at_ms, for_ms, action });
+        }
+        Ok(())
     }
 
     fn grow(&mut self, entry: &mut EventEntry) -> Result<Action, String> {
@@ -202,11 +265,7 @@ impl Reader {
 
     fn finish(self) -> Result<Scenario, String> {
         let Self { mut scenario, sizes, .. } = self;
-        let (members, settings) = (scenario.names.len() as u64, &scenario.settings);
-        within(members, MOST_MEMBERS, "members")?;
         within(sizes.iter().sum::<usize>() as u64, MOST_PARTITIONS, "partitions")?;
-        let span_ms = scenario.last_event_end_ms() + settings.session_ms + settings.metadata_age_ms;
-        within(members * (span_ms / settings.heartbeat_ms), MOST_HEARTBEATS, "heartbeats")?;
         for (topic, _) in scenario.topics.iter().zip(sizes).filter(|&(_, size)| size == 0) {
             scenario.warnings.push(format!("topic {:?} never has a partition", topic.name));
         }
@@ -214,9 +273,6 @@ impl Reader {
     }
 }
 
-fn within(count: u64, limit: u64, what: &str) -> Result<(), String> {
-    if count > limit {
-        return Err(format!("the simulation is over the limit of {} {what}", grouped(limit)));
-    }
-    Ok(())
+fn refuse_leftover(entry: &EventEntry) -> Result<(), String> {
+    entry.leftover().map_or(Ok(()), |key| Err(format!("this event takes no `{key}`")))
 }

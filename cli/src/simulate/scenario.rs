@@ -1,9 +1,22 @@
 //! A simulation that has been checked, with names made positions.
 
-use stickyrack_core::{DEFAULT_WEIGHT, Error, Options, Strategy};
+use stickyrack_core::file::GroupFile;
+use stickyrack_core::member::Position;
+use stickyrack_core::{Assignor, DEFAULT_WEIGHT, Error, Options, Strategy};
 
 use super::ownership::Partition;
-use super::settings::Settings;
+use super::settings::{Client, Settings};
+use crate::table::grouped;
+
+/// The simulator sends each one.
+const MOST_HEARTBEATS: u64 = 100_000_000;
+
+/// What one run of a scenario is played under.
+#[derive(Clone, Copy)]
+pub struct Variant {
+    pub strategy: Strategy,
+    pub client: Client,
+}
 
 pub struct Scenario {
     /// Sorted by name.
@@ -11,10 +24,13 @@ pub struct Scenario {
     /// The first members, then those that join.
     pub names: Vec<String>,
     /// The first members.
-    pub members: Vec<Profile>,
+    pub members: Vec<Setup>,
+    /// The first members as the file has them, if any claims a partition.
+    pub claimants: Option<GroupFile>,
     /// In order of time.
     pub events: Vec<Event>,
     pub strategies: Vec<Strategy>,
+    pub clients: Vec<Client>,
     pub settings: Settings,
     pub warnings: Vec<String>,
 }
@@ -29,21 +45,20 @@ pub struct Topic {
 
 /// How a member is set up.
 #[derive(Clone)]
-pub struct Profile {
+pub struct Setup {
     pub instance_id: Option<String>,
     pub rack: Option<String>,
+    pub host: Option<String>,
     pub weight: u32,
     /// Sorted.
     pub topics: Vec<usize>,
-    pub claims: Claims,
 }
 
-/// Both lists are sorted.
+/// What a member held before it joins.
 #[derive(Clone)]
 pub struct Claims {
     pub generation: i32,
-    pub owned: Vec<Partition>,
-    pub previous: Vec<Partition>,
+    pub partitions: Vec<Partition>,
 }
 
 pub struct Event {
@@ -58,17 +73,13 @@ pub enum Action {
     Pause(usize),
     SlowPoll(usize),
     Leave(usize),
+    Retire(usize),
     Crash(usize),
-    Join(usize, Profile),
+    /// Its process starts when the event ends.
+    Join(usize, Setup, Option<Claims>),
     Subscribe(usize, Vec<usize>),
     Grow(usize, usize),
     Failover,
-}
-
-impl Profile {
-    pub fn subscribes_to(&self, topic: usize) -> bool {
-        self.topics.binary_search(&topic).is_ok()
-    }
 }
 
 impl Scenario {
@@ -80,24 +91,60 @@ impl Scenario {
         (&self.topics[topic].name, number)
     }
 
+    pub fn partition(&self, position: &Position) -> Partition {
+        (self.topic(&position.topic).expect("members read only the scenario's topics"), position.partition)
+    }
+
     pub fn last_event_end_ms(&self) -> u64 {
         self.events.iter().map(|event| event.at_ms + event.for_ms).max().unwrap_or(0)
     }
 
-    pub fn options(&self, strategy: Strategy, weight: u32) -> Result<Options, Error> {
+    pub fn options(&self, strategy: Strategy, setup: &Setup) -> Result<Options, Error> {
+        self.options_with(strategy, setup.weight, setup.host.as_deref().unwrap_or_default())
+    }
+
+    fn options_with(&self, strategy: Strategy, weight: u32, host: &str) -> Result<Options, Error> {
         let weight = weight.to_string();
         let shared = self.settings.options.iter().map(|(key, value)| (*key, &value[..]));
-        Options::parse(shared.chain([("strategy", strategy.name()), ("weight", &weight)]))
+        Options::parse(shared.chain([("strategy", strategy.name()), ("weight", &weight), ("host", host)]))
+    }
+
+    /// For each of the first members, where the strategy would lead from the file's claims. A member
+    /// starts with nothing in its hands, so it is given that as what it held last.
+    pub fn first_claims(&self, strategy: Strategy) -> Result<Vec<Option<Claims>>, Error> {
+        let Some(group) = &self.claimants else { return Ok(vec![None; self.members.len()]) };
+        let mut assignor = Assignor::stateless(self.options_with(strategy, DEFAULT_WEIGHT, "")?);
+        group.load(assignor.begin())?;
+        let rebalance = assignor.assign(0)?;
+        let claims = (0..self.members.len()).map(|member| {
+            let partitions = rebalance.target(member);
+            let partitions =
+                partitions.filter_map(|it| Some((self.topic(rebalance.topic_name(it.0))?, it.1)));
+            Some(Claims { generation: 0, partitions: partitions.collect() })
+        });
+        Ok(claims.collect())
     }
 
     /// Refuses a strategy that cannot honour the options or some member's weight.
     pub fn check_strategy(&self, strategy: Strategy) -> Result<(), Error> {
         let joiners = self.events.iter().filter_map(|event| match &event.action {
-            Action::Join(_, profile) => Some(profile),
+            Action::Join(_, setup, _) => Some(setup),
             _ => None,
         });
-        let weights = self.members.iter().chain(joiners).map(|profile| profile.weight);
-        weights.chain([DEFAULT_WEIGHT]).try_for_each(|weight| self.options(strategy, weight).map(drop))
+        self.options_with(strategy, DEFAULT_WEIGHT, "")?;
+        self.members.iter().chain(joiners).try_for_each(|setup| self.options(strategy, setup).map(drop))
+    }
+
+    /// Refuses a client whose heartbeat does not fit the session, or the simulator.
+    pub fn check_client(&self, client: Client) -> Result<(), String> {
+        let (session_ms, heartbeat_ms) = (self.settings.session_ms, self.settings.heartbeat_ms(client));
+        if heartbeat_ms >= session_ms {
+            return Err(format!(
+                "config: heartbeat.interval.ms ({heartbeat_ms}) must be below session.timeout.ms ({session_ms})"
+            ));
+        }
+        let span_ms = self.last_event_end_ms() + self.settings.noticing_ms();
+        within(self.names.len() as u64 * (span_ms / heartbeat_ms), MOST_HEARTBEATS, "heartbeats")
     }
 
     pub fn describe(&self, event: &Event) -> String {
@@ -106,12 +153,21 @@ impl Scenario {
             Action::Pause(member) => (member, "pauses"),
             Action::SlowPoll(member) => (member, "polls slowly"),
             Action::Leave(member) => (member, "leaves"),
+            Action::Retire(member) => (member, "retires"),
             Action::Crash(member) => (member, "crashes"),
-            Action::Join(member, _) => (member, "joins"),
+            Action::Join(member, ..) if event.for_ms > 0 => (member, "starts up"),
+            Action::Join(member, ..) => (member, "joins"),
             Action::Subscribe(member, _) => (member, "changes topics"),
             Action::Grow(topic, size) => return format!("{} grows to {size}", self.topics[topic].name),
             Action::Failover => return "the coordinator fails over".into(),
         };
         format!("{} {verb}", self.names[member])
     }
+}
+
+pub fn within(count: u64, limit: u64, what: &str) -> Result<(), String> {
+    if count > limit {
+        return Err(format!("the simulation is over the limit of {} {what}", grouped(limit)));
+    }
+    Ok(())
 }

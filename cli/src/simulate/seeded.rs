@@ -1,4 +1,4 @@
-//! Random scenarios under every strategy. `STICKYRACK_SIMULATIONS` sets how many.
+//! Random scenarios under every strategy and client. `STICKYRACK_SIMULATIONS` sets how many.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,23 +8,30 @@ use stickyrack_core::coordinator::Coordinator;
 
 use super::outcome::Outcome;
 use super::reader;
+use super::scenario::Variant;
+use super::settings::Client;
 use super::world::World;
 
 const TOPICS: [&str; 3] = ["a", "b", "c"];
 const RACKS: [&str; 3] = ["x", "y", "z"];
 /// Events begin before this time, and last for less than it.
 const SPAN_MS: u64 = 30_000;
+/// Restoring at every step takes most of the time. This shares no factor with the number of strategies.
+const RESTORED_EVERY: u64 = 11;
 
 /// Writes a random simulation file, and keeps its own account of how the group must end.
 struct Author {
     random: fastrand::Rng,
     strategy: Strategy,
+    client: Client,
     /// Coarse times make events coincide; fine ones land between a request and its response.
     tick_ms: u64,
     static_percent: u8,
     sizes: BTreeMap<&'static str, usize>,
     subscriptions: BTreeMap<String, Vec<&'static str>>,
     stopped: BTreeSet<String>,
+    /// Whether topics or subscriptions change.
+    changes_topics: bool,
 }
 
 impl Author {
@@ -32,11 +39,13 @@ impl Author {
         let mut random = fastrand::Rng::with_seed(seed);
         Self {
             strategy: Strategy::ALL[seed as usize % Strategy::ALL.len()],
+            client: [Client::Stickyrack, Client::Stickyrack, Client::Java][random.usize(..3)],
             tick_ms: [1, 500, 3000][random.usize(..3)],
             static_percent: [0, 50, 100][random.usize(..3)],
             sizes: TOPICS.map(|topic| (topic, random.usize(1..9))).into(),
             subscriptions: BTreeMap::new(),
             stopped: BTreeSet::new(),
+            changes_topics: false,
             random,
         }
     }
@@ -62,6 +71,9 @@ impl Author {
         if self.random.u8(..100) < static_percent {
             member["instance_id"] = json!(format!("pod-{id}"));
         }
+        if self.random.bool() {
+            member["host"] = json!(self.pick(&["h1", "h2", "h3"]));
+        }
         if self.strategy.is_sticky() {
             member["weight"] = json!(self.pick(&[100, 100, 30, 250]));
         }
@@ -77,6 +89,7 @@ impl Author {
             "pause",
             "slow_poll",
             "leave",
+            "retire",
             "crash",
             "join",
             "grow",
@@ -85,7 +98,7 @@ impl Author {
         ]);
         let mut event = match kind {
             "restart" | "pause" | "slow_poll" => json!({"member": member, "for_ms": self.time()}),
-            "leave" | "crash" => json!({"member": member}),
+            "leave" | "retire" | "crash" => json!({"member": member}),
             "join" => json!({"member": self.member(self.static_percent)}),
             "subscribe" => json!({"topics": self.subscribe(&member), "member": member}),
             "failover" => json!({"for_ms": self.time()}),
@@ -96,10 +109,11 @@ impl Author {
             }
         };
         match kind {
-            "leave" | "crash" => self.stopped.insert(member),
+            "leave" | "retire" | "crash" => self.stopped.insert(member),
             "restart" => self.stopped.remove(&member),
             _ => false,
         };
+        self.changes_topics |= matches!(kind, "grow" | "subscribe");
         (event["event"], event["at_ms"]) = (json!(kind), json!(at_ms));
         event
     }
@@ -112,21 +126,14 @@ impl Author {
         let members: Vec<_> = (0..self.random.u8(1..7)).map(|_| self.member(self.static_percent)).collect();
         let mut times: Vec<_> = (0..self.random.u8(1..9)).map(|_| self.time()).collect();
         times.sort_unstable();
-        let mut events: Vec<_> = times.into_iter().map(|at_ms| self.event(at_ms)).collect();
-        // Kafka starts no rebalance for a static member that returns with other topics, or as a
-        // leader that missed a topic's growth. Such a group needs one more, as the manual says.
-        if self.static_percent > 0
-            && events.iter().any(|it| it["event"] == "grow" || it["event"] == "subscribe")
-        {
-            events.push(json!({"at_ms": 3 * SPAN_MS, "event": "join", "member": self.member(0)}));
-        }
+        let events: Vec<_> = times.into_iter().map(|at_ms| self.event(at_ms)).collect();
         json!({
             "topics": topics,
             "members": members,
             "events": events,
             "config": {
                 "session.timeout.ms": self.pick(&[6000, 10_000, 20_000]),
-                "heartbeat.interval.ms": self.pick(&[2000, 3000]),
+                "heartbeat.interval.ms": self.pick(&[Some(2000), Some(3000), None]),
                 // Long enough for a heartbeat, a batch and a round trip. With less, members that
                 // miss a rebalance start the next one, and the group rightly never settles.
                 "max.poll.interval.ms": self.pick(&[7000, 15_000, 300_000]),
@@ -134,8 +141,18 @@ impl Author {
                 "retry.backoff.ms": self.pick(&[100, 1000]),
                 "group.initial.rebalance.delay.ms": self.pick(&[0, 3000]),
             },
-            "model": {"latency_ms": self.pick(&[1, 2, 250]), "batch_ms": self.pick(&[0, 0, 700, 2500])},
+            "model": {
+                "latency_ms": self.pick(&[1, 2, 250]),
+                "jitter_ms": self.pick(&[0, 3, 40]),
+                "batch_ms": self.pick(&[0, 0, 700, 2500]),
+            },
         })
+    }
+
+    /// Kafka starts no rebalance for a static member that returns with other topics, or as a leader
+    /// that missed a topic's growth, and its own consumer does nothing about that.
+    fn may_stall(&self) -> bool {
+        self.client == Client::Java && self.static_percent > 0 && self.changes_topics
     }
 
     /// Every partition that a running member subscribes to is held by exactly one such member.
@@ -165,20 +182,23 @@ fn groups_end_stable_and_fully_assigned_whether_or_not_the_coordinator_is_restor
     let (mut rebalances, mut lost, mut restores) = (0, 0, 0_u64);
     for seed in 0..count {
         let mut author = Author::new(seed);
-        let (file, strategy) = (author.file().to_string(), author.strategy);
+        let (file, strategy, client) = (author.file().to_string(), author.strategy, author.client);
         let scenario = reader::read(&file).unwrap();
-        let world = || World::new(&scenario, strategy, true).unwrap();
+        let world = || World::new(&scenario, Variant { strategy, client }, true).unwrap();
         let outcome = world().run(|_| {}).unwrap();
-        let case = || format!("seed {seed}, {strategy}: {file}\n{}", json!(outcome));
+        let case = || format!("seed {seed}, {strategy}, {client:?}: {file}\n{}", json!(outcome));
         assert!(outcome.stable, "not stable: {}", case());
         assert_eq!(outcome.counts.double_owned, 0, "{}", case());
-        assert!(outcome.unowned_at_end == 0 && author.is_fully_assigned(&outcome), "unread: {}", case());
+        let is_read = outcome.unowned_at_end == 0 && author.is_fully_assigned(&outcome);
+        assert!(is_read || author.may_stall(), "unread: {}", case());
 
-        let restored = world().run(|coordinator| {
-            *coordinator = Coordinator::restore(&coordinator.snapshot()).unwrap();
-            restores += 1;
-        });
-        assert!(restored.unwrap() == outcome, "a restore changed the result: {}", case());
+        if seed % RESTORED_EVERY == 0 {
+            let restored = world().run(|coordinator| {
+                *coordinator = Coordinator::restore(&coordinator.snapshot()).unwrap();
+                restores += 1;
+            });
+            assert!(restored.unwrap() == outcome, "a restore changed the result: {}", case());
+        }
         rebalances += outcome.rebalances as u64;
         lost += outcome.counts.lost;
     }

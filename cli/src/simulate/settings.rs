@@ -2,7 +2,38 @@
 
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
+use stickyrack_core::member::{self, AutoCommit, Profile};
 use stickyrack_core::{Options, coordinator};
+
+const JAVA_HEARTBEAT_MS: u64 = 3_000;
+
+/// Whose habits the members have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Client {
+    /// Kafka's own Java consumer, with no more of stickyrack than the assignor class
+    #[default]
+    Java,
+    /// stickyrack's member
+    Stickyrack,
+}
+
+impl Client {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Java => "java",
+            Self::Stickyrack => "stickyrack",
+        }
+    }
+}
+
+impl std::str::FromStr for Client {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        clap::ValueEnum::from_str(name, false)
+            .map_err(|_| format!("unknown client {name:?}: expected java or stickyrack"))
+    }
+}
 
 /// A positive Java int, or with `LEAST` 0 a non-negative one. Kafka's settings are often quoted.
 #[derive(Clone, Copy)]
@@ -56,13 +87,14 @@ pub struct ConfigSection {
 #[serde(deny_unknown_fields, expecting = "an object")]
 pub struct ModelSection {
     latency_ms: Option<Int<1>>,
+    jitter_ms: Option<Int<0>>,
     batch_ms: Option<Int<0>>,
     recovers_withheld: Option<bool>,
 }
 
 pub struct Settings {
     pub session_ms: u64,
-    pub heartbeat_ms: u64,
+    heartbeat_ms: Option<u32>,
     pub max_poll_ms: u64,
     pub metadata_age_ms: u64,
     pub retry_ms: u64,
@@ -71,9 +103,11 @@ pub struct Settings {
     pub options: Vec<(&'static str, String)>,
     /// One way, between a member and the coordinator.
     pub latency_ms: u64,
+    /// The most that a message takes beyond that.
+    pub jitter_ms: u64,
     pub batch_ms: u64,
-    /// Whether members rejoin when the assignor asks them to.
-    pub recovers: bool,
+    /// Whether Java members rejoin when the assignor asks them to.
+    recovers: bool,
 }
 
 fn or<const LEAST: u32>(value: Option<Int<LEAST>>, default: u32) -> u32 {
@@ -91,7 +125,7 @@ impl Settings {
         let retry_ms = u64::from(or(config.retry, 100)).max(1);
         let settings = Self {
             session_ms: or(config.session, 45_000).into(),
-            heartbeat_ms: or(config.heartbeat, 3_000).into(),
+            heartbeat_ms: config.heartbeat.map(|it| it.0),
             max_poll_ms: or(config.max_poll, 300_000).into(),
             // The client never refreshes more often than it retries.
             metadata_age_ms: retry_ms.max(or(config.metadata_age, 300_000).into()),
@@ -99,6 +133,7 @@ impl Settings {
             broker,
             options: options.filter_map(|(key, value)| Some((key, value?))).collect(),
             latency_ms: or(model.latency_ms, 2).into(),
+            jitter_ms: or(model.jitter_ms, 0).into(),
             batch_ms: or(model.batch_ms, 0).into(),
             recovers: model.recovers_withheld.unwrap_or(true),
         };
@@ -109,17 +144,12 @@ impl Settings {
     fn check(&self) -> Result<(), String> {
         let options = self.options.iter().map(|(key, value)| (*key, &value[..]));
         Options::parse(options).map_err(|error| format!("config: {error}"))?;
-        let Self { session_ms, heartbeat_ms, max_poll_ms, batch_ms, latency_ms, .. } = *self;
+        let Self { session_ms, max_poll_ms, batch_ms, latency_ms, jitter_ms, .. } = *self;
         let (least, most) = (self.broker.min_session_timeout_ms, self.broker.max_session_timeout_ms);
         if !(least.into()..=most.into()).contains(&session_ms) {
             return Err(format!(
                 "config: a broker refuses a session.timeout.ms of {session_ms}: \
                  group.min.session.timeout.ms is {least} and group.max.session.timeout.ms is {most}"
-            ));
-        }
-        if heartbeat_ms >= session_ms {
-            return Err(format!(
-                "config: heartbeat.interval.ms ({heartbeat_ms}) must be below session.timeout.ms ({session_ms})"
             ));
         }
         if batch_ms >= max_poll_ms {
@@ -128,18 +158,63 @@ impl Settings {
                  a slow_poll event is a batch that takes longer"
             ));
         }
-        if 2 * latency_ms >= session_ms {
+        if 2 * (latency_ms + jitter_ms) >= session_ms {
             return Err(format!(
-                "model: latency_ms ({latency_ms}) must be below half of session.timeout.ms ({session_ms})"
+                "model: latency_ms ({latency_ms}) with jitter_ms ({jitter_ms}) must be below half of \
+                 session.timeout.ms ({session_ms})"
             ));
         }
         Ok(())
+    }
+
+    pub fn heartbeat_ms(&self, client: Client) -> u64 {
+        self.heartbeat_ms.map(u64::from).unwrap_or(match client {
+            Client::Java => JAVA_HEARTBEAT_MS,
+            Client::Stickyrack => member::default_heartbeat_ms(self.session_ms as u32).max(1).into(),
+        })
+    }
+
+    pub fn member(
+        &self,
+        client: Client,
+        instance_id: Option<String>,
+        rack: Option<String>,
+    ) -> member::Config {
+        let (profile, heartbeat_ms) = match client {
+            Client::Java => {
+                (Profile::Java { resumes: self.recovers }, Some(self.heartbeat_ms(client) as u32))
+            }
+            Client::Stickyrack => (Profile::Stickyrack, self.heartbeat_ms),
+        };
+        member::Config {
+            instance_id,
+            rack,
+            session_ms: self.session_ms as u32,
+            rebalance_ms: self.max_poll_ms as u32,
+            heartbeat_ms,
+            metadata_age_ms: self.metadata_age_ms as u32,
+            stall_ms: self.max_poll_ms as u32,
+            // A periodic commit changes nothing that the simulator shows.
+            auto_commit: AutoCommit::AtHandover,
+            profile,
+            ..member::Config::default()
+        }
+    }
+
+    /// Longer than a member waits between two steps of one rebalance.
+    pub fn quiet_ms(&self) -> u64 {
+        1_000 + self.retry_ms + 6 * (self.latency_ms + self.jitter_ms)
+    }
+
+    /// Longer than a member takes to notice that a partition has no reader.
+    pub fn noticing_ms(&self) -> u64 {
+        self.metadata_age_ms + self.session_ms
     }
 
     /// Far more than any chain of timeouts that ends in a stable group.
     pub fn longest_settling_ms(&self) -> u64 {
         let delay = u64::from(self.broker.initial_rebalance_delay_ms);
         // A rebalance waits out max.poll.interval.ms only for a member in a slow poll.
-        20 * (self.session_ms + self.metadata_age_ms + self.batch_ms + self.retry_ms + delay)
+        20 * (self.noticing_ms() + self.quiet_ms() + self.batch_ms + delay)
     }
 }

@@ -3,38 +3,24 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use stickyrack_core::Strategy;
-
 use super::broker::Broker;
 use super::outcome::{Assignments, Generation, Outcome};
 use super::ownership::{Ownership, State};
-use super::scenario::Scenario;
-use super::world::Seat;
+use super::scenario::{Scenario, Variant};
 
 pub struct Ending<'a> {
     pub scenario: &'a Scenario,
-    pub strategy: Strategy,
+    pub variant: Variant,
     /// From when the group first settled to the last thing that happened.
     pub span: Range<u64>,
     pub settled_generation: i32,
     pub stable: bool,
     pub before: Assignments,
-    pub seats: Vec<Seat>,
+    pub after: Assignments,
+    pub heartbeats: BTreeMap<String, u64>,
     pub broker: Broker<'a>,
     pub ownership: Ownership,
     pub warnings: Vec<String>,
-}
-
-pub fn assignments(scenario: &Scenario, seats: &[Seat]) -> Assignments {
-    let running = seats.iter().zip(&scenario.names).filter_map(|(seat, name)| {
-        let by_topic = seat.consumer.as_ref()?.held.chunk_by(|a, b| a.0 == b.0);
-        let topics = by_topic.map(|run| {
-            let numbers = run.iter().map(|partition| partition.1).collect();
-            (scenario.topics[run[0].0].name.clone(), numbers)
-        });
-        Some((name.clone(), topics.collect::<BTreeMap<_, _>>()))
-    });
-    running.collect()
 }
 
 pub fn outcome(mut ending: Ending) -> Outcome {
@@ -61,15 +47,18 @@ pub fn outcome(mut ending: Ending) -> Outcome {
     warnings.retain(|warning| seen.insert(warning.clone()));
 
     Outcome {
-        strategy: ending.strategy.name(),
+        strategy: ending.variant.strategy.name(),
+        client: ending.variant.client.name(),
         rebalances: generations.len(),
         counts: ending.ownership.counts,
         unowned_at_end: unowned.len(),
+        failed_syncs: ending.broker.failed_syncs,
+        heartbeats: ending.heartbeats,
         stable: ending.stable,
         duration_ms: end - origin,
         generations,
         before: ending.before,
-        after: assignments(ending.scenario, &ending.seats),
+        after: ending.after,
         warnings,
         timeline,
     }

@@ -60,7 +60,9 @@ def partition_count(label: str) -> int:
 @pytest.mark.parametrize("file", sorted(EXAMPLES.iterdir()), ids=lambda file: file.stem)
 def test_each_timeline_ends_as_the_outcome_does(show: Show, file: Path) -> None:
     page, outcomes = show(file)
-    assert page.locator("h2").all_inner_texts() == [it["strategy"] for it in outcomes]
+    assert page.locator("h2").all_inner_texts() == [
+        f"{it['strategy']}, {it['client']}" for it in outcomes
+    ]
     for section, outcome in zip(page.locator("section").all(), outcomes, strict=True):
         assert section.locator(".rebalance").count() == outcome["rebalances"]
         loads = dict.fromkeys(outcome["after"], 0)
