@@ -68,6 +68,20 @@ fn a_heartbeat_may_be_a_third_of_the_session_and_no_more() {
 }
 
 #[test]
+fn the_assignor_class_alone_gets_advice_on_its_heartbeat_and_passes() {
+    let advice = |lines: &str| {
+        let output = run(&[format!("{GOOD}{lines}")], &["--json"]);
+        assert!(output.status.success());
+        serde_json::from_slice::<Value>(&output.stdout).unwrap()["advice"][0]["fix"]
+            .as_str()
+            .map(String::from)
+    };
+    assert!(advice("").unwrap().starts_with("set heartbeat.interval.ms=500,"));
+    assert_eq!(advice("heartbeat.interval.ms=500"), None);
+    assert_eq!(advice("partition.assignment.strategy=io.stickyrack.kafka.RangeAssignor"), None);
+}
+
+#[test]
 fn a_session_stays_within_the_brokers_range() {
     let session = |ms: u32| with(&format!("heartbeat.interval.ms=1000\nsession.timeout.ms={ms}"), &[]);
     assert_eq!(session(5_999), ["session-out-of-range: set session.timeout.ms=6000"]);

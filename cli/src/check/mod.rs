@@ -54,24 +54,32 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>
     let paths = args.files.iter().filter(|&path| seen.insert(path.canonicalize().unwrap_or(path.clone())));
     let configs = paths.map(|path| Config::read(path)).collect::<Result<Vec<_>, _>>()?;
 
-    let mut findings = Vec::new();
+    let (mut findings, mut advice) = (Vec::new(), Vec::new());
     for config in &configs {
         findings.extend(timeouts::check(config, args.restart_ms, args.record_ms)?);
+        advice.extend(timeouts::advise(config)?);
         findings.extend(strategies::check(config));
         findings.extend(identity::check(config, &configs));
     }
     if args.json {
-        writeln!(out, "{}", serde_json::to_string_pretty(&serde_json::json!({ "findings": findings }))?)?;
+        let report = serde_json::json!({ "findings": findings, "advice": advice });
+        writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
     } else {
-        print(&findings, configs.len(), out)?;
+        print(&findings, &advice, configs.len(), out)?;
     }
     Ok(if findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn print(findings: &[Finding], files: usize, out: &mut impl Write) -> std::io::Result<()> {
-    for Finding { file, line, rule, cause, fix, .. } in findings {
+fn print(
+    findings: &[Finding],
+    advice: &[Finding],
+    files: usize,
+    out: &mut impl Write,
+) -> std::io::Result<()> {
+    let labelled = findings.iter().map(|it| ("", it)).chain(advice.iter().map(|it| ("advice: ", it)));
+    for (label, Finding { file, line, rule, cause, fix, .. }) in labelled {
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        writeln!(out, "{}{line}: {rule}", printable(file))?;
+        writeln!(out, "{}{line}: {label}{rule}", printable(file))?;
         writeln!(out, "  cause: {}\n  fix:   {}\n", printable(cause), printable(fix))?;
     }
     let plural = |count: usize| if count == 1 { "" } else { "s" };

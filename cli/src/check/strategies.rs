@@ -48,14 +48,22 @@ fn classes<'a>(entries: impl Iterator<Item = &'a Entry>) -> String {
     entries.map(|entry| entry.class.as_str()).collect::<Vec<_>>().join(",")
 }
 
+fn entries(listed: &str) -> impl Iterator<Item = Entry> {
+    listed.split(',').map(str::trim).filter(|text| !text.is_empty()).map(Entry::new)
+}
+
+pub fn lists_our_cooperative_class(config: &Config) -> bool {
+    let listed = config.get(KEY).filter(|_| !config.uses_consumer_protocol()).unwrap_or_default();
+    entries(listed).any(|entry| entry.is(true) && entry.class.starts_with(OURS) && !entry.was_protocol_name)
+}
+
 pub fn check(config: &Config) -> Vec<Finding> {
     let listed = config.get(KEY);
     if config.uses_consumer_protocol() {
         return listed.filter(|list| !list.is_empty()).map(|_| unused(config)).into_iter().collect();
     }
     let Some(listed) = listed else { return vec![eager_default(config)] };
-    let entries: Vec<_> =
-        listed.split(',').map(str::trim).filter(|text| !text.is_empty()).map(Entry::new).collect();
+    let entries: Vec<_> = entries(listed).collect();
 
     let mut findings = Vec::new();
     if entries.iter().any(|entry| entry.was_protocol_name) {

@@ -2,8 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use super::Finding;
+use stickyrack_core::member::default_heartbeat_ms;
+
 use super::config::Config;
+use super::{Finding, strategies};
 
 const SESSION: &str = "session.timeout.ms";
 const HEARTBEAT: &str = "heartbeat.interval.ms";
@@ -39,6 +41,26 @@ pub fn check(
         findings.extend(check_batch(config, records, interval, record_ms));
     }
     Ok(findings)
+}
+
+/// An assignor cannot hasten its consumer's heartbeats, and a moved partition waits for one.
+pub fn advise(config: &Config) -> Result<Option<Finding>, String> {
+    let (Some(session), Some(heartbeat)) =
+        (config.number(SESSION, 45_000)?, config.number(HEARTBEAT, 3_000)?)
+    else {
+        return Ok(None);
+    };
+    let advised = default_heartbeat_ms(session);
+    // Above a third of the session it is a finding.
+    let is_slow = heartbeat > advised && heartbeat <= session / 3;
+    Ok((is_slow && strategies::lists_our_cooperative_class(config)).then(|| {
+        let cause = format!(
+            "with the assignor class alone, each partition that moves is unread for up to {}",
+            config.quote(HEARTBEAT, heartbeat)
+        );
+        let fix = format!("set {HEARTBEAT}={advised}, or use StickyrackConsumer or the Spring Boot starter");
+        config.finding("slow-handover", HEARTBEAT, cause, fix)
+    }))
 }
 
 fn set_by_broker(config: &Config, key: &'static str) -> Finding {
