@@ -10,7 +10,7 @@ fn the_log_line_and_the_counters_agree() {
     let group = group(json!({"topics": {"t": [["x"], ["x"], ["x"], ["y"]]}, "members": [
         {"id": "a", "rack": "x", "topics": ["t"], "owned": {"t": [0, 1, 2, 3]}},
         {"id": "b", "rack": "y", "topics": ["t"]},
-        {"id": "c\nERROR", "rack": "y", "topics": []},
+        {"id": "c\nERROR", "rack": "y", "topics": ["gone"]},
     ]}));
     let mut leader = Assignor::new(Options::default());
     assert_eq!(leader.report(1.0), None);
@@ -53,6 +53,12 @@ fn racks_that_cannot_match_are_warned_of_unless_locality_is_off() {
     ];
     assert_eq!(assign(&group, Options::default()).warnings, expected);
     assert!(assign(&group, Options { locality: Locality::Off, ..Options::default() }).warnings.is_empty());
+}
+
+#[test]
+fn a_member_that_asks_for_nothing_is_not_idle() {
+    let group = group(json!({"topics": {}, "members": [{"id": "a", "topics": []}]}));
+    assert!(assign(&group, Options::default()).warnings.is_empty());
 }
 
 #[test]

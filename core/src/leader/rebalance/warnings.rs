@@ -54,7 +54,9 @@ impl Rebalance<'_> {
                 warn(what, ids_where(&|_, it| it.rack == RackId::UNKNOWN && !it.unreadable));
             }
         }
-        warn("idle members", ids_where(&|member, it| handover.load(member) == 0 && !it.unreadable));
+        // One that asks for nothing is retiring, or was warned of as unreadable.
+        let wants_work = |it: &Member| !group.subscriptions[it.topics].is_empty();
+        warn("idle members", ids_where(&|member, it| handover.load(member) == 0 && wants_work(it)));
         let differing = ids_where(&|_, it| it.settings.is_some_and(|theirs| !theirs.agree_with(options)));
         if !differing.is_empty() {
             let ours = format!("locality={}, spread={}", options.locality, options.spread);
