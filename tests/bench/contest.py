@@ -10,7 +10,7 @@ from typing import Any
 from matches import CORE, JOINS, RUNNERS
 from runner import Assignment, Runner, TooSlowError
 
-QUALITY = ("min_load", "max_load", "balance", "remote", "moved", "spread")
+QUALITY = ("min_load", "max_load", "balance", "remote", "off_leader", "moved", "spread")
 MAX_ROUNDS = 10
 # Above those of the settling rounds, so that the timed round has the same bytes for everyone.
 GENERATION = MAX_ROUNDS + 1

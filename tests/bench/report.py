@@ -15,6 +15,7 @@ Row = dict[str, Any]
 Tables = dict[str, list[Row]]
 
 PAGE = ROOT / "docs/benchmarks.md"
+RANKS = ("remote", "off_leader", "moved", "spread", "rounds")
 GENERATED = re.compile(r"(<!-- ci/bench: ([\w-]+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -32,7 +33,7 @@ def _outcome_cells(outcome: Row) -> Row:
     return {
         "ms": f"{'> ' if outcome['is_lower_bound'] else ''}{number(outcome['ms'])}",
         "loads": quality and f"{quality['min_load']}–{quality['max_load']}",
-        **{key: quality and quality[key] for key in ("remote", "moved", "spread", "rounds")},
+        **{key.replace("_", " "): quality and quality[key] for key in RANKS},
     }
 
 

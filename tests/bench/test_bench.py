@@ -24,7 +24,7 @@ def test_each_language_reaches_the_same_quality_and_no_peer_a_better_one():
 
 
 def ranks(outcome):
-    return outcome["quality"]["balance"], outcome["quality"]["remote"]
+    return [outcome["quality"][rank] for rank in ("balance", "remote", "off_leader")]
 
 
 def test_a_call_past_the_limit_is_ended(tmp_path):

@@ -37,7 +37,13 @@ fn owned_by(workload: &Workload, mut owner: impl FnMut(usize, usize) -> usize) -
 }
 
 /// A workload or a shape by name. `divisor` shrinks its members and its topics or their sizes.
+/// With `+hosts` behind the name, four members share each host.
 pub fn generate(name: &str, seed: u64, divisor: usize) -> Option<Workload> {
+    if let Some(name) = name.strip_suffix("+hosts") {
+        let mut workload = generate(name, seed, divisor)?;
+        workload.share_hosts(4);
+        return Some(workload);
+    }
     let random = &mut Random(seed);
     let (members, topics, size, racks) = match name {
         "typical" => (12, 4, 24, 3),

@@ -2,7 +2,7 @@
 
 use stickyrack_core::{Assignor, Options, RackId, Rebalance};
 
-use crate::workload::{Event, Shares, Workload, member_id, rack_name, topic_name};
+use crate::workload::{Event, Shares, Workload, host_name, member_id, rack_name, topic_name};
 
 /// What a leader has in hand when JoinGroup returns.
 pub struct Round<'a> {
@@ -18,7 +18,8 @@ impl<'a> Round<'a> {
         let topics: Vec<_> = (0..workload.topics.len()).map(topic_name).collect();
         let racks: Vec<_> = (0..workload.racks).map(rack_name).collect();
         let members = workload.members.iter().zip(owned).enumerate().map(|(number, (member, owned))| {
-            let mut assignor = Assignor::stateless(Options { weight: member.weight, ..options });
+            let host = member.host.map(host_name).unwrap_or_default().parse().expect("names are short");
+            let mut assignor = Assignor::stateless(Options { weight: member.weight, host, ..options });
             let owned = owned.iter().map(|&(topic, partition)| (topics[topic].as_str(), partition));
             if owned.len() > 0 {
                 assignor.on_assignment(11, owned.clone(), None, 0);

@@ -1,5 +1,5 @@
 //! Judging anyone's assignment, without the core. It holds for what the workloads have: equal
-//! weights, known racks, no homes and no contested claims.
+//! weights, known racks, no hosts, no homes and no contested claims.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,6 +16,7 @@ pub struct Quality {
     /// The sum of squared loads.
     balance: i64,
     remote: i64,
+    off_leader: i64,
     moved: i64,
     pub spread: i64,
 }
@@ -39,8 +40,8 @@ pub struct Judge<'a> {
     loads: Vec<i64>,
 }
 
-/// Balance, remote, moved and spread.
-type Cost = [i64; 4];
+/// Balance, remote, off-leader, moved and spread.
+type Cost = [i64; 5];
 
 impl<'a> Judge<'a> {
     /// Panics unless each partition is with exactly one subscriber.
@@ -83,10 +84,12 @@ impl<'a> Judge<'a> {
         Self { group, topics, loads }
     }
 
-    fn placement(&self, partition: &Partition, member: usize) -> [i64; 2] {
+    fn placement(&self, partition: &Partition, member: usize) -> [i64; 3] {
         let is_remote =
             !partition.racks.is_empty() && !partition.racks.contains(&self.group.members[member].rack);
-        [is_remote.into(), partition.owner.is_some_and(|owner| owner != member).into()]
+        let is_off_leader =
+            partition.racks.first().is_some_and(|rack| *rack != self.group.members[member].rack);
+        [is_remote.into(), is_off_leader.into(), partition.owner.is_some_and(|owner| owner != member).into()]
     }
 
     pub fn quality(&self) -> Quality {
@@ -96,8 +99,9 @@ impl<'a> Judge<'a> {
             min_load: self.loads.iter().copied().min().unwrap_or(0),
             max_load: self.loads.iter().copied().max().unwrap_or(0),
             balance: self.loads.iter().map(|load| load * load).sum(),
-            remote: placements().map(|[remote, _]| remote).sum(),
-            moved: placements().map(|[_, moved]| moved).sum(),
+            remote: placements().map(|[remote, ..]| remote).sum(),
+            off_leader: placements().map(|[_, off_leader, _]| off_leader).sum(),
+            moved: placements().map(|[.., moved]| moved).sum(),
             spread: self.topics.iter().flat_map(|topic| &topic.counts).map(|count| count * count).sum(),
         }
     }
@@ -126,22 +130,22 @@ impl<'a> Judge<'a> {
                 }
             };
             for (member, load) in self.loads.iter().enumerate() {
-                relax(member, sink, [2 * load + 1, 0, 0, 0]);
-                relax(sink, member, [1 - 2 * load, 0, 0, 0]);
+                relax(member, sink, [2 * load + 1, 0, 0, 0, 0]);
+                relax(sink, member, [1 - 2 * load, 0, 0, 0, 0]);
             }
             for (number, topic) in self.topics.iter().enumerate() {
                 for &member in &topic.subscribers {
-                    relax(pair(number, member), member, [0, 0, 0, 2 * topic.counts[member] + 1]);
-                    relax(member, pair(number, member), [0, 0, 0, 1 - 2 * topic.counts[member]]);
+                    relax(pair(number, member), member, [0, 0, 0, 0, 2 * topic.counts[member] + 1]);
+                    relax(member, pair(number, member), [0, 0, 0, 0, 1 - 2 * topic.counts[member]]);
                 }
                 for partition in &topic.partitions {
                     let now = self.placement(partition, partition.member);
                     for &member in &topic.subscribers {
-                        let [remote, moved] = self.placement(partition, member);
+                        let [remote, off_leader, moved] = self.placement(partition, member);
                         relax(
                             pair(number, partition.member),
                             pair(number, member),
-                            [0, remote - now[0], moved - now[1], 0],
+                            [0, remote - now[0], off_leader - now[1], moved - now[2], 0],
                         );
                     }
                 }

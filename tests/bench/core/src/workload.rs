@@ -10,6 +10,7 @@ pub type Shares = Vec<Vec<(usize, i32)>>;
 #[derive(Clone)]
 pub struct Member {
     pub rack: Option<usize>,
+    pub host: Option<usize>,
     pub weight: u32,
     pub topics: Vec<usize>,
 }
@@ -51,6 +52,10 @@ pub fn rack_name(rack: usize) -> String {
     format!("rack-{rack}")
 }
 
+pub fn host_name(host: usize) -> String {
+    format!("host-{host}")
+}
+
 pub fn member_id(member: usize) -> String {
     format!("member-{member:06}")
 }
@@ -61,6 +66,7 @@ impl Workload {
     pub(crate) fn new(members: usize, sizes: Vec<usize>, racks: usize, random: &mut Random) -> Self {
         let member = |number: usize| Member {
             rack: number.checked_rem(racks),
+            host: None,
             weight: stickyrack_core::DEFAULT_WEIGHT,
             topics: (0..sizes.len()).collect(),
         };
@@ -72,6 +78,19 @@ impl Workload {
             Topic { size, racks: replicas.flatten().collect() }
         });
         Self { racks, topics: topics.collect(), members, event: Event::OneJoins }
+    }
+
+    /// Fills one host after another with members of one rack. A host is named for its first member.
+    pub(crate) fn share_hosts(&mut self, members_a_host: usize) {
+        let mut filling = vec![(0, 0); self.racks.max(1)];
+        for (number, member) in self.members.iter_mut().enumerate() {
+            let (host, count) = &mut filling[member.rack.unwrap_or(0)];
+            if *count % members_a_host == 0 {
+                *host = number;
+            }
+            *count += 1;
+            member.host = Some(*host);
+        }
     }
 
     pub fn partition_count(&self) -> usize {
@@ -99,6 +118,7 @@ impl Workload {
             MemberEntry {
                 id: member_id(number),
                 rack: member.rack.map(rack_name),
+                host: member.host.map(host_name),
                 weight: Some(member.weight).filter(|&weight| weight != stickyrack_core::DEFAULT_WEIGHT),
                 topics: member.topics.iter().copied().map(topic_name).collect(),
                 owned,

@@ -15,8 +15,9 @@ fn every_solver() -> impl Iterator<Item = Options> {
 
 #[test]
 fn no_shape_allocates_under_any_strategy() {
-    for name in WORKLOADS.into_iter().chain(SHAPES) {
-        let divisor = match name {
+    let with_hosts = ["typical+hosts", "mixed+hosts", "uneven-chain+hosts", "idle-members+hosts"];
+    for name in WORKLOADS.into_iter().chain(SHAPES).chain(with_hosts) {
+        let divisor = match name.trim_end_matches("+hosts") {
             "typical" | "large" | "drifted" => 1,
             "mixed" => 4,
             _ => 25,
@@ -37,12 +38,12 @@ fn no_shape_allocates_under_any_strategy() {
 fn a_different_group_that_fits_the_buffers_allocates_nothing() {
     for options in every_solver() {
         let mut leader = Leader::new(options);
-        let larger = generate("mixed", 1, 3).unwrap();
+        let larger = generate("mixed+hosts", 1, 3).unwrap();
         let start = leader.start(&larger);
         let first = Round::new(&larger, options, &start, false);
         assert!(allocations(|| _ = Leader::new(options).lead(&first)) > 0);
         leader.lead(&first);
-        for smaller in [generate("mixed", 2, 8).unwrap(), plain(12, 4, 24, 3)] {
+        for smaller in [generate("mixed+hosts", 2, 8).unwrap(), plain(12, 4, 24, 3)] {
             let start = Leader::new(options).start(&smaller);
             let round = Round::new(&smaller, options, &start, false);
             assert_eq!(allocations(|| _ = leader.lead(&round)), 0, "{options:?}");
@@ -52,7 +53,7 @@ fn a_different_group_that_fits_the_buffers_allocates_nothing() {
 
 #[test]
 fn buffer_bytes_counts_all_that_an_assignor_holds() {
-    let workload = generate("mixed", 1, 4).unwrap();
+    let workload = generate("mixed+hosts", 1, 4).unwrap();
     for options in every_solver() {
         let mut leader = Leader::new(options);
         let start = leader.start(&workload);
