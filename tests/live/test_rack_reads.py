@@ -1,7 +1,9 @@
 """Where members really read from, by the brokers' request logs, against the leader's word."""
 
+import itertools
 import json
 from collections import defaultdict
+from typing import NamedTuple
 
 import pytest
 from harness.brokers import RACKS, Brokers
@@ -10,19 +12,33 @@ from harness.group import Group
 from harness.member import CLIENTS
 
 LOG_REQUESTS = ["-Dorg.slf4j.simpleLogger.log.kafka.request.logger=debug"]
-MEMBER_RACKS = ("az-a", "az-a", "az-b", "az-b", "az-b")
-THREE_REPLICAS = [[1, 2, 3], [2, 3, 1], [3, 1, 2]] * 5
+TWO_RACKS = ("az-a", "az-a", "az-b", "az-b", "az-b")
+THREE_REPLICAS = [[1, 2, 3], [2, 3, 1], [3, 1, 2]]
+NO_FOLLOWERS = {"replica.selector.class": None}
 
-# locality: (the brokers' settings, each partition's nodes, the fewest remote partitions possible)
-CLUSTERS = {
+
+class Case(NamedTuple):
+    settings: dict
+    # Each partition's nodes, the leader first.
+    layout: list
+    member_racks: tuple
+    locality: str | None
+    share: str
+    fewest_remote: int
+
+
+CASES = {
+    "default": Case(NO_FOLLOWERS, THREE_REPLICAS * 4, RACKS * 2, None, "off-leader-share", 0),
+    "default, followers": Case({}, THREE_REPLICAS * 4, RACKS * 2, None, "remote-share", 0),
+    # A third of the leaders are in az-c, which has no member.
+    "default, two racks": Case(
+        NO_FOLLOWERS, THREE_REPLICAS * 5, TWO_RACKS, None, "off-leader-share", 5
+    ),
+    "leader": Case(NO_FOLLOWERS, THREE_REPLICAS * 5, TWO_RACKS, "leader", "remote-share", 5),
     # Every leader is in az-c, so each member has to fetch from a follower to stay in its rack.
     # The members in az-a have room for six of its eight partitions.
-    "replica": ({}, [[3, 1]] * 8 + [[3, 2]] * 7, 2),
-    # Without follower fetching only the leaders count, and a third of them are in az-c.
-    "leader": ({"replica.selector.class": None}, THREE_REPLICAS, 5),
-    "nearest": ({"replica.selector.class": None}, THREE_REPLICAS, 5),
+    "replica": Case({}, [[3, 1]] * 8 + [[3, 2]] * 7, TWO_RACKS, "replica", "remote-share", 2),
 }
-SHARES = {"replica": "remote-share", "leader": "remote-share", "nearest": "off-leader-share"}
 
 
 def sources(brokers, starts):
@@ -43,18 +59,17 @@ def sources(brokers, starts):
 
 
 @pytest.mark.parametrize(
-    "locality",
-    ["replica", *(pytest.param(each, marks=pytest.mark.long) for each in ("leader", "nearest"))],
+    "name", [pytest.param(it, marks=() if it == "default" else pytest.mark.long) for it in CASES]
 )
-def test_measured_remote_reads_agree_with_the_reported_share(locality, tmp_path):
-    settings, layout, fewest_remote = CLUSTERS[locality]
+def test_measured_remote_reads_agree_with_the_reported_share(name, tmp_path):
+    settings, layout, member_racks, locality, share, fewest_remote = CASES[name]
     with (
         Brokers(settings=settings, jvm_flags=LOG_REQUESTS) as brokers,
         Group(Cluster(brokers.bootstrap), tmp_path) as group,
     ):
         group.create_topic(len(layout), replicas=layout)
         group.produce()
-        for client, rack in zip(CLIENTS, MEMBER_RACKS, strict=True):
+        for client, rack in zip(itertools.cycle(CLIENTS), member_racks):
             group.start(client, rack=rack, locality=locality)
         holdings = group.settle()
         group.wait_flowing(records=4)
@@ -70,5 +85,5 @@ def test_measured_remote_reads_agree_with_the_reported_share(locality, tmp_path)
         assert all(reads.values()), reads
         remote = [read for read, racks in reads.items() if racks != {read[0].rack}]
         assert len(remote) == fewest_remote, reads
-        reported = group.leader.stats()[SHARES[locality]]
+        reported = group.leader.stats()[share]
         assert reported == pytest.approx(len(remote) / len(layout))

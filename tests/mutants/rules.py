@@ -1,4 +1,4 @@
-"""For each of the member's rules, an expression in core/src/member that keeps it, and one that does not."""
+"""For each rule, an expression in core/src/member that keeps it, and one that does not."""
 
 from typing import NamedTuple
 
@@ -77,7 +77,8 @@ RULES = [
         "5: one commit is in flight",
         "commits.rs",
         "self.may_send(Kind::Commit)",
-        "self.may_send(Kind::Commit) || self.life.commits.asked.iter().any(|it| it.request > self.life.commits.sent)",
+        "self.may_send(Kind::Commit)"
+        " || self.life.commits.asked.iter().any(|it| it.request > self.life.commits.sent)",
     ),
     Rule(
         "5: commits go on during a join",

@@ -47,7 +47,13 @@ def build(folder: Path) -> str:
         mutate(folder / "core/src/member", number, rule)
     with (folder / "core/src/lib.rs").open("a") as source:
         source.write(SWITCH)
-    command = "cargo test --test member --no-run --message-format json-render-diagnostics".split()
+    command = [
+        "cargo",
+        "test",
+        "--test=member",
+        "--no-run",
+        "--message-format=json-render-diagnostics",
+    ]
     quiet = {**os.environ, "RUSTFLAGS": "--allow warnings"}
     output = subprocess.run(
         command, cwd=folder, env=quiet, check=True, stdout=subprocess.PIPE
