@@ -3,11 +3,12 @@
 use crate::leader::handover::Handover;
 use crate::leader::ledger::Ledger;
 use crate::leader::problem::Problem;
+use crate::leader::roll::Roll;
 use crate::leader::strategy::Solver;
 use crate::member::memory::Memory;
 use crate::model::buffers::Footprint;
 use crate::model::stats::{COUNTERS, Stats};
-use crate::{Error, Group, Options, Rebalance, Report, Result, wire};
+use crate::{Cause, Error, Group, Nearness, Options, Rebalance, Report, Result, Sample, wire};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -22,6 +23,7 @@ pub struct Assignor {
     options: Options,
     pub(crate) memory: Memory,
     stats: Stats,
+    roll: Roll,
     ledger: Option<Ledger>,
     phase: Phase,
     group: Group,
@@ -42,6 +44,7 @@ impl Assignor {
             options,
             memory: Memory::default(),
             stats: Stats::default(),
+            roll: Roll::default(),
             ledger: None,
             phase: Phase::Idle,
             group: Group::default(),
@@ -69,6 +72,26 @@ impl Assignor {
         self.memory.write_user_data(&self.options, |_| !is_eager, out);
     }
 
+    /// A join begins. Subscriptions carry its cause until the next assignment.
+    pub fn on_join(&mut self, cause: Cause, now_ms: u64) {
+        self.stats.joining_since.get_or_insert(now_ms);
+        // A round that is run again still has its first cause.
+        if cause != Cause::Followed || self.memory.cause.is_none() {
+            self.memory.cause = Some(cause);
+        }
+        if cause.is_entry() {
+            self.roll.forget();
+        }
+    }
+
+    pub fn on_lost(&mut self, partitions: usize) {
+        self.stats.lost += partitions as u64;
+    }
+
+    pub fn on_commit_failure(&mut self) {
+        self.stats.commit_failures += 1;
+    }
+
     /// Takes note of the assignment that this member got.
     pub fn on_assignment<'a>(
         &mut self,
@@ -77,8 +100,9 @@ impl Assignor {
         user_data: Option<&[u8]>,
         now_ms: u64,
     ) {
+        self.stats.count_rebalance(self.memory.cause, now_ms);
+        self.roll.note_assignment();
         self.memory.update(generation, partitions, user_data);
-        self.stats.count_rebalance(now_ms);
         if let Some(ledger) = &mut self.ledger {
             ledger.count_generation();
         }
@@ -110,6 +134,12 @@ impl Assignor {
     /// The counters, by name. The names and their order are the same in every call.
     pub fn stats(&self, now_ms: u64) -> [(&'static str, f64); COUNTERS] {
         self.stats.read(now_ms)
+    }
+
+    /// `held` has an entry for each partition that the member holds. The samples' names and order are the
+    /// same in every call, and those of one name are adjacent.
+    pub fn metrics(&self, now_ms: u64, held: impl IntoIterator<Item = Nearness>) -> Vec<Sample> {
+        self.stats.samples(now_ms, held)
     }
 
     /// Starts a leader's step with an empty group to fill.
@@ -148,7 +178,12 @@ impl Assignor {
     pub fn report(&mut self, elapsed_ms: f64) -> Option<Report> {
         let rebalance = self.last()?;
         let (figures, warnings) = (rebalance.figures(), rebalance.warnings());
-        Some(self.stats.report(self.options.strategy, figures, &warnings, elapsed_ms))
+        let mut changes = String::new();
+        // Only an assignor that serves one group has a ledger.
+        if self.ledger.is_some() {
+            self.roll.call(&self.group, &mut changes);
+        }
+        Some(self.stats.report(self.options.strategy, figures, &changes, &warnings, elapsed_ms))
     }
 
     /// The heap memory that the leader's buffers hold.

@@ -28,9 +28,11 @@ pub mod wire;
 
 pub use assignor::Assignor;
 pub use leader::rebalance::{MemberSummary, Rebalance, Score};
+pub use model::cause::Cause;
 pub use model::error::{Error, ErrorKind, Result};
 pub use model::file;
 pub use model::group::{Group, Limit, MemberBuilder, MemberInfo, RackId, TopicId};
+pub use model::metrics::{Nearness, Sample};
 pub use model::options::{DEFAULT_WEIGHT, Host, Locality, MAX_WEIGHT, Options, Spread, Strategy};
 pub use model::stats::Report;
 

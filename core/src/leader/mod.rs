@@ -5,4 +5,5 @@ pub(crate) mod handover;
 pub(crate) mod ledger;
 pub(crate) mod problem;
 pub(crate) mod rebalance;
+pub(crate) mod roll;
 pub(crate) mod strategy;

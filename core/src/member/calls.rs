@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use super::{Command, Lane, Level, Member, Request, Ticket};
+use crate::Cause;
 use crate::wire::ErrorCode;
 
 /// A firewall may drop an idle connection without a word, so the join lane is closed first. The
@@ -199,6 +200,9 @@ impl Member {
     }
 
     pub(super) fn back_off(&mut self, kind: Kind, cause: impl Display) {
+        if kind == Kind::Commit {
+            self.assignor.on_commit_failure();
+        }
         if self.life.calls.failures(kind).is_multiple_of(FAILURES_A_LINE) {
             self.log(
                 Level::Warning,
@@ -233,7 +237,7 @@ impl Member {
         self.back_off_quietly(kind);
         self.fail(code, format!("{} failed with {}: {cause}", kind.name(), ErrorCode::label(code)));
         if error == FencedInstanceId {
-            self.lose_membership("it was fenced");
+            self.lose_membership(Cause::Removed);
             self.life.session.identity.member_id = Default::default();
         }
     }

@@ -7,7 +7,7 @@ use super::holdings::{Fate, Holding, Stage, key};
 use super::machine::Phase;
 use super::{AutoCommit, Command, Level, Member, Position, Request};
 use crate::wire::{ErrorCode, check_name};
-use crate::{Error, Result};
+use crate::{Cause, Error, Result};
 
 /// For how long a member that is ending waits for a commit to get through.
 const LAST_COMMIT_MS: u64 = 5_000;
@@ -222,9 +222,16 @@ impl Member {
                 IllegalGeneration | UnknownMemberId | RebalanceInProgress if has_crossed => {}
                 IllegalGeneration if self.is_joining() => self.back_off_quietly(Kind::Commit),
                 RebalanceInProgress => self.back_off_quietly(Kind::Commit),
-                IllegalGeneration => self.lose_membership("it missed a generation"),
-                UnknownMemberId => self.lose_membership("it had been removed from the group"),
+                error @ (IllegalGeneration | UnknownMemberId) => {
+                    self.assignor.on_commit_failure();
+                    self.lose_membership(if error == UnknownMemberId {
+                        Cause::Removed
+                    } else {
+                        Cause::MissedGeneration
+                    });
+                }
                 _ if self.fatal_cause(code).is_some() => {
+                    self.assignor.on_commit_failure();
                     self.life.commits.is_hopeless = true;
                     self.fail_asked(|_| true, code);
                     self.refused(Kind::Commit, code);
@@ -249,6 +256,7 @@ impl Member {
             }
         }
         if let Some((Position { topic, partition, .. }, code)) = failed().next() {
+            self.assignor.on_commit_failure();
             self.life.watch.doubt();
             let error = ErrorCode::label(*code);
             self.log(

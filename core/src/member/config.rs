@@ -32,6 +32,13 @@ pub enum Profile {
     Java { resumes: bool },
 }
 
+/// What the client calls the settings that a slow member overruns, for its log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SettingNames {
+    pub session: &'static str,
+    pub stall: &'static str,
+}
+
 /// Times are in milliseconds. The defaults are those of Kafka's Java consumer.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
@@ -54,6 +61,7 @@ pub struct Config {
     /// The driver offers an eager protocol after ours, so everything is given up before each join.
     pub offers_eager: bool,
     pub profile: Profile,
+    pub names: SettingNames,
 }
 
 impl Default for Config {
@@ -71,6 +79,7 @@ impl Default for Config {
             auto_commit: AutoCommit::Every(5_000),
             offers_eager: false,
             profile: Profile::Stickyrack,
+            names: SettingNames { session: "session.timeout.ms", stall: "max.poll.interval.ms" },
         }
     }
 }

@@ -19,6 +19,7 @@ use std::sync::Arc;
 
 use super::calls::{Kind, backoff};
 use super::{AutoCommit, Change, Command, Level, Member, Position, Request, Ticket};
+use crate::Cause;
 use crate::wire::ErrorCode;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -126,6 +127,11 @@ impl Holdings {
         self.list(|it| it.stage == Stage::Reading)
     }
 
+    /// Those that the application can see as assigned.
+    pub fn held(&self) -> impl Iterator<Item = &Position> {
+        self.all.iter().filter(|it| it.stage >= Stage::Held && it.fate != Fate::Lost).map(|it| &it.at)
+    }
+
     /// Those that may have a record in hand.
     pub fn started(&self) -> Vec<Position> {
         self.list(|it| matches!(it.stage, Stage::Reading | Stage::Draining(_)))
@@ -204,6 +210,8 @@ impl Member {
         if !partitions.is_empty() {
             self.emit(Command::Halt { partitions, is_lost: true });
         }
+        let lost = self.life.holdings.held().filter(|it| has_topic(&it.topic)).count();
+        self.assignor.on_lost(lost);
         self.life.holdings.doom(Fate::Lost, &has_topic);
         self.fail_commits(has_topic, ErrorCode::IllegalGeneration.code());
     }
@@ -228,9 +236,10 @@ impl Member {
             return;
         }
         if !std::mem::replace(&mut holdings.is_stalled, true) {
-            let line = format!("the application has been stuck for over its limit of {limit} ms");
+            let line =
+                format!("the application has been stuck for over its {} of {limit}", config.names.stall);
             self.log(Level::Warning, line);
-            self.lose_membership("the application had stalled");
+            self.lose_membership(Cause::Stalled);
         }
         if self.is_ending() {
             self.life.holdings.telling = None;

@@ -6,6 +6,7 @@ use super::calls::Kind;
 use super::holdings::{Fate, key};
 use super::machine::{Goal, Phase};
 use super::{Command, Identity, Joined, Lane, Level, Member, NEVER, Position, Profile, Request, Ticket};
+use crate::Cause;
 use crate::wire::{self, ErrorCode};
 
 /// A join straight after SyncGroup would fail the SyncGroup of slower members, and cost a round.
@@ -15,7 +16,7 @@ const HANDOVER_GRACE_MS: u64 = 5_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Wish {
-    reason: &'static str,
+    cause: Cause,
     since: u64,
 }
 
@@ -32,7 +33,7 @@ enum Quiet {
 pub(super) struct Round {
     pub wish: Option<Wish>,
     /// Why it has to join again, once the partitions that it is giving up have gone.
-    debt: Option<&'static str>,
+    debt: Option<Cause>,
     /// When the leader starts round two itself, in case the member that owes it never does.
     round_two_by: Option<u64>,
     pub still_until: u64,
@@ -64,8 +65,8 @@ impl Round {
 }
 
 impl Member {
-    pub(super) fn wish_to_join(&mut self, reason: &'static str) {
-        self.life.round.wish.get_or_insert(Wish { reason, since: self.now });
+    pub(super) fn wish_to_join(&mut self, cause: Cause) {
+        self.life.round.wish.get_or_insert(Wish { cause, since: self.now });
     }
 
     /// The group may choose any protocol on offer, and an eager one hands nothing over.
@@ -80,11 +81,11 @@ impl Member {
 
     pub(super) fn is_ready_to_join(&mut self) -> bool {
         let is_handing_over = self.life.holdings.is_any_leaving();
-        if let Some(reason) = self.life.round.debt.filter(|_| !is_handing_over) {
-            self.wish_to_join(reason);
+        if let Some(cause) = self.life.round.debt.filter(|_| !is_handing_over) {
+            self.wish_to_join(cause);
         }
         if self.is_due(self.life.round.round_two_by.unwrap_or(NEVER)) {
-            self.wish_to_join("round two is overdue");
+            self.wish_to_join(Cause::Unread);
         }
         let Some(wish) = self.life.round.wish else { return false };
         let life = &self.life;
@@ -127,12 +128,15 @@ impl Member {
     pub(super) fn begin_to_join(&mut self) {
         self.announce_joined();
         let round = &mut self.life.round;
-        round.reason = round.wish.map_or(round.reason, |wish| wish.reason);
+        let cause = round.wish.map_or(Cause::Followed, |wish| wish.cause);
+        round.reason = cause.reason();
         (round.debt, round.round_two_by) = (None, None);
         self.life.session.synced_at = None;
         self.life.calls.drop(Kind::Describe);
         self.life.phase = Phase::Joining;
-        self.emit(Command::Rebalancing { reason: self.life.round.reason });
+        self.assignor.on_join(cause, self.now);
+        self.log(Level::Info, format_args!("joining the group: {}", cause.reason()));
+        self.emit(Command::Rebalancing { reason: cause.reason() });
         self.send_join();
     }
 
@@ -177,7 +181,7 @@ impl Member {
             }
             ErrorCode::UnknownMemberId if !self.identity().member_id.is_empty() => {
                 self.life.session.identity.member_id = Arc::default();
-                return self.lose_membership("it had been removed from the group");
+                return self.lose_membership(Cause::Removed);
             }
             ErrorCode::RebalanceInProgress => return self.back_off_quietly(Kind::Join),
             _ => return self.refused(Kind::Join, code),
@@ -229,13 +233,13 @@ impl Member {
         self.keep_join_lane();
         self.rest();
         match ErrorCode::of(code) {
-            ErrorCode::RebalanceInProgress => self.wish_to_join("the group rebalanced before its SyncGroup"),
-            ErrorCode::IllegalGeneration => self.lose_membership("it missed a generation"),
-            ErrorCode::UnknownMemberId => self.lose_membership("it had been removed from the group"),
+            ErrorCode::RebalanceInProgress => self.wish_to_join(Cause::Followed),
+            ErrorCode::IllegalGeneration => self.lose_membership(Cause::MissedGeneration),
+            ErrorCode::UnknownMemberId => self.lose_membership(Cause::Removed),
             _ => {
                 self.life.round.still_until =
                     self.now + super::calls::backoff(self.life.calls.failures(Kind::Sync));
-                self.wish_to_join("its SyncGroup failed");
+                self.wish_to_join(Cause::SyncFailed);
                 self.refused(Kind::Sync, code);
             }
         }
@@ -268,12 +272,12 @@ impl Member {
         let leads = **leader == *self.identity().member_id;
 
         self.life.round.debt = if claimed.iter().any(|claim| partitions.binary_search(&key(claim)).is_err()) {
-            Some("it gave up partitions, so round two can hand them out")
+            Some(Cause::RoundTwo)
         } else if is_return && partitions.len() < offered {
-            Some("its assignment does not match its subscription")
+            Some(Cause::Returned)
         } else if self.assignor.must_rejoin() && profile != (Profile::Java { resumes: false }) {
             self.log(Level::Info, "rejoining to free withheld partitions that this member no longer holds");
-            Some("partitions are withheld that it no longer holds")
+            Some(Cause::Unread)
         } else {
             None
         };

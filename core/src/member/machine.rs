@@ -19,7 +19,7 @@ use super::calls::Kind;
 use super::holdings::Fate;
 use super::{Body, Command, Event, Failure, Joined, Lane, Level, Life, Member, NEVER, Request};
 use crate::wire::{ErrorCode, check_name};
-use crate::{Error, Result};
+use crate::{Cause, Error, Result};
 
 /// The longest wait for LeaveGroup's answer. Without one the group waits for the session instead.
 const LEAVE_MS: u64 = 2_000;
@@ -67,7 +67,7 @@ impl Member {
             }
             (true, _) | (_, Event::Timeout) => {}
             (_, Event::Subscribe(topics)) => self.subscribe(topics)?,
-            (_, Event::Rejoin) => self.wish_to_join("the application asked"),
+            (_, Event::Rejoin) => self.wish_to_join(Cause::Application),
             (_, Event::Retire) => self.retire(),
             (_, Event::Stop) => self.end(None),
             (_, Event::Progress { silent_ms, finished }) => self.life.holdings.note(silent_ms, finished),
@@ -198,7 +198,7 @@ impl Member {
         if !self.is_due(until) {
             if self.may_send(Kind::Leave) {
                 let reason = match self.life.goal {
-                    _ if self.life.holdings.is_stalled => "the application has stalled",
+                    _ if self.life.holdings.is_stalled => "its application has overrun the poll interval",
                     Goal::End { .. } => "the consumer is being closed",
                     _ => "the consumer unsubscribed",
                 };
@@ -212,7 +212,7 @@ impl Member {
         self.hang_up(Lane::Join, false);
         self.hang_up(Lane::Prompt, false);
         self.life.phase = Phase::Resting;
-        self.wish_to_join("it had left the group");
+        self.wish_to_join(Cause::Started);
         if !self.life.holdings.is_empty() {
             return;
         }
@@ -237,7 +237,7 @@ impl Member {
             self.life.holdings.doom(Fate::Revoked, |topic| topics.binary_search(topic).is_err());
             self.life.topics = topics;
             self.life.settling.unsettle();
-            self.wish_to_join(if is_first { "the consumer has started" } else { "its topics have changed" });
+            self.wish_to_join(if is_first { Cause::Started } else { Cause::Subscription });
         }
         Ok(())
     }
@@ -247,7 +247,7 @@ impl Member {
             // An eager member would give everything up before the join anyway.
             let until = if self.is_eager() { 0 } else { self.now + self.life.config.session() };
             self.life.goal = Goal::Retire { until };
-            self.wish_to_join("it is retiring");
+            self.wish_to_join(Cause::Retiring);
         }
     }
 
@@ -271,9 +271,10 @@ impl Member {
 
     /// The group has gone on without this member. It keeps its id: a join under that tells eviction
     /// from fencing, where one under a fresh id would fence a static member's successor.
-    pub(super) fn lose_membership(&mut self, reason: &'static str) {
+    pub(super) fn lose_membership(&mut self, cause: Cause) {
+        let cause = self.blame_silence(cause);
         if !self.life.holdings.is_empty() {
-            self.log(Level::Warning, format_args!("this member loses its partitions: {reason}"));
+            self.log(Level::Warning, format_args!("this member loses its partitions: {}", cause.reason()));
         }
         self.abandon_join();
         self.life.session.lose();
@@ -282,7 +283,7 @@ impl Member {
         self.lose_holdings(|_| true);
         self.life.settling.unsettle();
         self.life.round.wish = None;
-        self.wish_to_join(reason);
+        self.wish_to_join(cause);
     }
 }
 

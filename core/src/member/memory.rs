@@ -1,7 +1,7 @@
 //! What a member remembers from one generation to the next, and the subscription made from it.
 
 use crate::wire::{self, UserData, check_name, java_order};
-use crate::{Options, Result};
+use crate::{Cause, Options, Result};
 
 pub(crate) struct Memory {
     pub generation: i32,
@@ -14,6 +14,8 @@ pub(crate) struct Memory {
     pub unseen: Vec<(String, i32)>,
     /// The sizes of such topics, which the member sends from then on.
     pub sizes: Vec<(String, i32)>,
+    /// Why it is joining.
+    pub cause: Option<Cause>,
 }
 
 impl Default for Memory {
@@ -26,6 +28,7 @@ impl Default for Memory {
             round_two_follows: false,
             unseen: Vec::new(),
             sizes: Vec::new(),
+            cause: None,
         }
     }
 }
@@ -68,6 +71,7 @@ impl Memory {
             round_two_follows: note.round_two_follows,
             unseen: keep(note.unseen.and_then(wire::Partitions::pairs).unwrap_or_default()),
             sizes: std::mem::take(&mut self.sizes),
+            cause: None,
         };
     }
 
@@ -81,7 +85,7 @@ impl Memory {
         let dropped = borrow(&self.assigned).filter(|partition| !is_owned(partition));
         let previous = as_set(dropped.chain(borrow(&self.awaited)));
         let sizes = as_set(borrow(&self.sizes));
-        wire::write_subscription_user_data(options, self.generation, &previous, &sizes, out);
+        wire::write_subscription_user_data(options, self.generation, &previous, &sizes, self.cause, out);
     }
 
     pub fn write_subscription<'a>(

@@ -25,12 +25,12 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use command::{Change, Command, Failure, Identity, Lane, Level, Request};
-pub use config::{AutoCommit, Config, DEFAULT_HEARTBEAT_MS, Profile, default_heartbeat_ms};
+pub use config::{AutoCommit, Config, DEFAULT_HEARTBEAT_MS, Profile, SettingNames, default_heartbeat_ms};
 pub use event::{Body, Description, Event, Joined, Metadata, Peer, Position, Ticket, TopicMetadata};
 
 pub use session::burst_gap_ms;
 
-use crate::{Assignor, Options, Report, Result};
+use crate::{Assignor, Options, Report, Result, Sample};
 use machine::{Goal, Phase};
 
 /// The time of something that is not planned.
@@ -115,6 +115,10 @@ impl Member {
     /// The leader's log line, after [`Command::Led`]. `elapsed_ms` is what that event took.
     pub fn report(&mut self, elapsed_ms: f64) -> Option<Report> {
         self.assignor.report(elapsed_ms)
+    }
+
+    pub fn metrics(&self, now_ms: u64) -> Vec<Sample> {
+        self.assignor.metrics(now_ms, self.life.holdings.held().map(|it| self.life.watch.nearness(it)))
     }
 
     /// For the counters and the group file.

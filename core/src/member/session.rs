@@ -2,7 +2,8 @@
 
 use super::calls::Kind;
 use super::machine::Phase;
-use super::{Config, Identity, Member, Request};
+use super::{Config, Identity, Level, Member, Request};
+use crate::Cause;
 use crate::wire::ErrorCode;
 
 /// The gap between heartbeats, so long after a SyncGroup; a member waits this or its interval, whichever
@@ -91,6 +92,29 @@ impl Member {
         }
     }
 
+    /// The coordinator does not say why it dropped a member, but the member knows if it was too slow.
+    pub(super) fn blame_silence(&mut self, cause: Cause) -> Cause {
+        let (session, config) = (&self.life.session, &self.life.config);
+        let since = |time: Option<u64>| time.map_or(0, |time| self.now - time);
+        let silent_ms = since(session.alive_at.max(session.calm_at));
+        let (cause, line) = if cause == Cause::Stalled {
+            return cause;
+        } else if silent_ms >= config.session() {
+            let (name, limit) = (config.names.session, config.session());
+            let why = "the process was paused, or could not reach the coordinator";
+            let line =
+                format!("no heartbeat got through for {silent_ms} ms, over its {name} of {limit}: {why}");
+            (Cause::SessionLapsed, line)
+        } else if since(session.calm_at) >= config.rebalance() {
+            let (name, limit) = (config.names.stall, config.rebalance());
+            (cause, format!("it did not join a rebalance within its {name} of {limit}"))
+        } else {
+            return cause;
+        };
+        self.log(Level::Warning, line);
+        cause
+    }
+
     pub(super) fn beaten(&mut self, code: i16, sent_at: u64) {
         let error = ErrorCode::of(code);
         let is_joining = matches!(self.life.phase, Phase::Joining);
@@ -104,8 +128,8 @@ impl Member {
             }
             // It crossed the reply to this member's own join, which will tell.
             ErrorCode::IllegalGeneration if is_joining => {}
-            ErrorCode::IllegalGeneration => return self.lose_membership("it missed a generation"),
-            ErrorCode::UnknownMemberId => return self.lose_membership("it had been removed from the group"),
+            ErrorCode::IllegalGeneration => return self.lose_membership(Cause::MissedGeneration),
+            ErrorCode::UnknownMemberId => return self.lose_membership(Cause::Removed),
             _ => return self.refused(Kind::Heartbeat, code),
         }
         self.life.calls.succeed(Kind::Heartbeat);
@@ -115,7 +139,7 @@ impl Member {
         } else if !self.is_joining() && self.life.session.synced_at.is_none_or(|time| time <= sent_at) {
             // An earlier one may have met the end of the last rebalance, which some brokers answer the same way.
             self.life.round.still_until = 0;
-            self.wish_to_join("the group is rebalancing");
+            self.wish_to_join(Cause::Followed);
         }
     }
 }

@@ -4,6 +4,7 @@ use super::audit::{self, Coverage};
 use super::calls::Kind;
 use super::machine::Goal;
 use super::{Command, Description, Level, Member, Request};
+use crate::Cause;
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 enum Audit {
@@ -82,7 +83,7 @@ impl Member {
             false => Audit::Passed,
         };
         if is_return && place == Place::Changed {
-            self.wish_to_join("it has returned with other topics, another rack or another weight");
+            self.wish_to_join(Cause::Returned);
         }
     }
 
@@ -156,7 +157,7 @@ impl Member {
             }
             _ => {
                 settling.has_rescued = true;
-                self.wish_to_join("partitions of its topics have no reader");
+                self.wish_to_join(Cause::Unread);
             }
         }
     }

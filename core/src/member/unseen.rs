@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 
 use super::watch::Sight;
 use super::{Level, Member, Metadata, Peer};
-use crate::Limit;
 use crate::wire::{self, Subscription, UserData};
+use crate::{Cause, Limit};
 
 /// Each such topic with its size, or 0 if no member has told.
 pub(super) type Unseen<'a> = BTreeMap<&'a str, usize>;
@@ -68,7 +68,7 @@ impl Member {
                 self.life.watch.size(topic).map(|size| size as i32).filter(|size| size != told)
             {
                 *told = size;
-                self.wish_to_join("the leader needs the size of a topic that it may not describe");
+                self.wish_to_join(Cause::Unread);
             }
         }
         self.assignor.memory.sizes = sizes;

@@ -7,8 +7,9 @@ use std::sync::Arc;
 use super::calls::Kind;
 use super::holdings::{Fate, Stage};
 use super::machine::Phase;
-use super::{Level, Member, Metadata, Peer, Request, TopicMetadata};
+use super::{Level, Member, Metadata, Peer, Position, Request, TopicMetadata};
 use crate::wire::{self, ErrorCode};
+use crate::{Cause, Nearness};
 
 const LEAST_GAP_MS: u64 = 200;
 const SECOND_LOOK_MS: u64 = 1_000;
@@ -40,6 +41,8 @@ pub(super) struct Watch {
     shapes: BTreeMap<Arc<str>, Shape>,
     /// The latest id of each of its own topics, and whether it has had another.
     ids: BTreeMap<Arc<str>, (u128, bool)>,
+    /// For each partition of its own topics, at the last look.
+    nearness: BTreeMap<Arc<str>, Vec<Nearness>>,
     doubt: Doubt,
     looks_again: bool,
     looked_at: u64,
@@ -78,6 +81,10 @@ impl Watch {
 
     pub fn size(&self, topic: &str) -> Option<usize> {
         self.shapes.get(topic).map(|shape| shape.size)
+    }
+
+    pub fn nearness(&self, of: &Position) -> Nearness {
+        self.nearness.get(&of.topic).and_then(|it| it.get(of.partition as usize)).copied().unwrap_or_default()
     }
 
     pub fn sizes(&self) -> impl Iterator<Item = (&str, usize)> {
@@ -127,6 +134,7 @@ impl Member {
         watch.leads = !members.is_empty();
         watch.shapes.clear();
         watch.ids.retain(|topic, _| watch.topics.binary_search(topic).is_ok());
+        watch.nearness.retain(|topic, _| own.binary_search(topic).is_ok());
         (watch.doubt, watch.look_at) = (Doubt::None, 0);
         watch.doubt();
         self.life.calls.drop(Kind::Metadata);
@@ -150,6 +158,7 @@ impl Member {
 
     pub(super) fn looked(&mut self, metadata: &Metadata) {
         let seen: BTreeMap<_, _> = metadata.topics.iter().map(|topic| (&topic.name[..], topic)).collect();
+        let racks = metadata.racks.iter().map(|(broker, rack)| (*broker, &rack[..])).collect();
         let (mut has_changed, mut is_any_missing, mut unknown) = (false, false, None);
         let mut is_any_held_unknown = false;
         let minds_replicas = self.life.watch.leads && self.life.config.rack.is_some();
@@ -157,6 +166,7 @@ impl Member {
             let shape = match seen.get(&*topic).map_or(Sight::Unknown, |it| Sight::of(it)) {
                 Sight::Present(seen) => {
                     self.note_topic_id(&topic, seen.id);
+                    self.note_nearness(&topic, seen, &racks);
                     let replicas = if minds_replicas { seen.replicas.clone() } else { Vec::new() };
                     Shape { size: seen.partitions().count(), replicas }
                 }
@@ -204,7 +214,15 @@ impl Member {
         }
         // The leader of a round that has not begun yet will see the change for itself.
         if has_changed && may_ask && matches!(self.life.phase, Phase::Resting | Phase::Syncing(_)) {
-            self.wish_to_join("a topic has changed");
+            self.wish_to_join(Cause::Topic);
+        }
+    }
+
+    fn note_nearness(&mut self, topic: &Arc<str>, seen: &TopicMetadata, racks: &BTreeMap<i32, &str>) {
+        if self.subscribes_to(topic) {
+            let rack = self.life.config.rack.as_deref();
+            let of = |brokers: &[i32]| Nearness::of(rack, brokers.iter().map(|it| racks.get(it).copied()));
+            self.life.watch.nearness.insert(topic.clone(), seen.partitions().map(of).collect());
         }
     }
 

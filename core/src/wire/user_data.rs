@@ -3,7 +3,7 @@
 use super::folded;
 use super::primitives::{Partitions, Reader, put_blob, put_partitions};
 use crate::model::options::is_weight;
-use crate::{Locality, Options, Strategy};
+use crate::{Cause, Locality, Options, Strategy};
 
 /// Negative as a string's length and as a generation, so that a stock leader that reads on into
 /// the extension stops there or finds no generation.
@@ -19,6 +19,7 @@ const HOST: u8 = 5;
 const ROUND_TWO_FOLLOWS: u8 = 6;
 const UNSEEN: u8 = 7;
 const SIZES: u8 = 8;
+const CAUSE: u8 = 9;
 
 /// So many topics of the longest name fit into a folded extension.
 const MOST_FOLDED_SIZES: usize = 50;
@@ -61,6 +62,7 @@ pub(crate) struct UserData<'a> {
     pub settings: Option<Settings>,
     pub previous: Option<Partitions<'a>>,
     pub host: Option<&'a str>,
+    pub cause: Option<Cause>,
     pub must_rejoin: bool,
     pub round_two_follows: bool,
     /// Topics that the leader may not describe, each with a partition number that means nothing.
@@ -124,6 +126,7 @@ impl<'a> UserData<'a> {
                 ROUND_TWO_FOLLOWS => self.round_two_follows = true,
                 UNSEEN => self.unseen = Some(field.partitions()?),
                 SIZES => self.sizes = Some(field.partitions()?),
+                CAUSE => self.cause = field.array().and_then(|[code]| Cause::of_code(code)),
                 _ => {}
             }
         }
@@ -148,6 +151,7 @@ pub(crate) fn write_subscription_user_data(
     generation: i32,
     previous: &[(&str, i32)],
     sizes: &[(&str, i32)],
+    cause: Option<Cause>,
     out: &mut Vec<u8>,
 ) {
     let put_own_fields = |out: &mut Vec<u8>| {
@@ -156,6 +160,9 @@ pub(crate) fn write_subscription_user_data(
         put_field(out, SETTINGS, |out| out.extend([locality, spread, u8::from(is_nearest == Some(true))]));
         if let Some(host) = options.host.name() {
             put_field(out, HOST, |out| out.extend(host.as_bytes()));
+        }
+        if let Some(cause) = cause {
+            put_field(out, CAUSE, |out| out.push(cause as u8));
         }
         if !sizes.is_empty() {
             let most = if options.strategy == Strategy::Sticky { MOST_FOLDED_SIZES } else { usize::MAX };

@@ -2,6 +2,7 @@
 
 #[path = "../support/allocator.rs"]
 mod allocator;
+mod reporting;
 mod script;
 mod scripted;
 mod simulation;

@@ -3,7 +3,8 @@
 use napi::bindgen_prelude::{BigInt, Buffer, Either};
 use napi_derive::napi;
 use stickyrack_core::member::{
-    AutoCommit, Body, Config, Description, Event, Joined, Metadata, Peer, Position, Profile, TopicMetadata,
+    AutoCommit, Body, Config, Description, Event, Joined, Metadata, Peer, Position, Profile, SettingNames,
+    TopicMetadata,
 };
 use stickyrack_core::{Error, ErrorKind, Result};
 
@@ -47,6 +48,7 @@ impl RawSettings {
             auto_commit,
             offers_eager,
             profile: Profile::Stickyrack,
+            names: SettingNames { session: "sessionTimeout", stall: "rebalanceTimeout" },
         })
     }
 }

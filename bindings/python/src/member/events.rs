@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pyo3::types::PyDict;
-use stickyrack_core::member::{AutoCommit, Config, Metadata, Peer, Position, TopicMetadata};
+use stickyrack_core::member::{AutoCommit, Config, Metadata, Peer, Position, SettingNames, TopicMetadata};
 
 use crate::input::{extract, items};
 
@@ -37,6 +37,7 @@ pub fn config(settings: &Bound<'_, PyDict>) -> PyResult<Config> {
         stall_ms: time("stall_ms")?,
         auto_commit: maybe_time("auto_commit_ms")?.map_or(AutoCommit::Off, AutoCommit::Every),
         offers_eager: setting("offers_eager")?.is_truthy()?,
+        names: SettingNames { session: "session_timeout_ms", stall: "max_poll_interval_ms" },
         ..Config::default()
     })
 }

@@ -4,6 +4,7 @@ mod score;
 mod warnings;
 
 pub use score::{MemberSummary, Score};
+pub(crate) use warnings::list;
 
 use crate::leader::handover::Handover;
 use crate::leader::problem::Problem;

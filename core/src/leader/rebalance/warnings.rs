@@ -7,7 +7,7 @@ use crate::{Locality, RackId};
 /// A warning names this many members or racks, and counts the rest.
 const NAMED: usize = 3;
 
-fn list(names: &[&str]) -> String {
+pub(crate) fn list(names: &[&str]) -> String {
     let quoted: Vec<_> = names.iter().take(NAMED).map(|name| format!("{name:?}")).collect();
     match names.len().saturating_sub(NAMED) {
         0 => quoted.join(", "),

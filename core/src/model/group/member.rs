@@ -3,7 +3,7 @@
 use super::{Group, Limit, RackId, TopicId};
 use crate::model::options::{bad_weight, is_weight};
 use crate::wire::{Partitions, Settings, Subscription, UserData};
-use crate::{DEFAULT_WEIGHT, Error, Result};
+use crate::{Cause, DEFAULT_WEIGHT, Error, Result};
 
 /// A member's fields, apart from its lists of topics and partitions.
 #[derive(Clone, Copy, Debug)]
@@ -46,6 +46,7 @@ pub(crate) struct Member {
     pub topics: u32,
     /// What a stickyrack member says that it would use as leader.
     pub settings: Option<Settings>,
+    pub cause: Option<Cause>,
     pub unreadable: bool,
 }
 
@@ -84,6 +85,7 @@ impl Group {
             generation: generation.unwrap_or(-1).max(-1),
             topics: 0,
             settings: user_data.settings,
+            cause: user_data.cause,
             unreadable: false,
         };
         self.members.push(member);
