@@ -1029,6 +1029,16 @@ enum stickyrack_status stickyrack_membership_stats(struct stickyrack_membership 
                                                    struct stickyrack_buffer *error);
 
 /**
+ * Calls `visit` with each metric, named as in a Prometheus scrape: `stickyrack_partitions_held`, or
+ * `stickyrack_rebalances_total{cause="started"}`.
+ */
+enum stickyrack_status stickyrack_membership_metrics(struct stickyrack_membership membership,
+                                                     uint64_t now_ms,
+                                                     stickyrack_stat_visitor visit,
+                                                     void *context,
+                                                     struct stickyrack_buffer *error);
+
+/**
  * The answer to Heartbeat or LeaveGroup, or one code for a whole OffsetCommit. Also the error of
  * any request for which the broker refused to name the coordinator or to authenticate.
  */

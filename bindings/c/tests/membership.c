@@ -75,6 +75,10 @@ static void note_rebalances(void *total, const char *name, double value) {
   if (!strcmp(name, "rebalance-total")) *(double *)total = value;
 }
 
+static void note_requests(void *total, const char *name, double value) {
+  if (!strcmp(name, "stickyrack_rebalances_total{cause=\"application\"}")) *(double *)total = value;
+}
+
 static void a_leader_gives_its_identity_report_group_file_and_counters(void) {
   consumer *it = start(0, NULL, NULL);
   stickyrack_buffer out = {0};
@@ -95,6 +99,8 @@ static void a_leader_gives_its_identity_report_group_file_and_counters(void) {
   CHECK(strstr(text(out), "\"owned\""));
   OK(stickyrack_membership_stats(it->membership, now, note_rebalances, &total, &error));
   CHECK(total == 2);
+  OK(stickyrack_membership_metrics(it->membership, now, note_requests, &total, &error));
+  CHECK(total == 1);
   int looks = it->seen[STICKYRACK_SEND_METADATA];
   send_signal(it, STICKYRACK_SIGNAL_DOUBT);
   run_for(500);

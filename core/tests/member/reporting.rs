@@ -1,5 +1,7 @@
 //! What a member tells its log, the leader and the metrics.
 
+use std::collections::BTreeSet;
+
 use stickyrack_core::{Assignor, Cause, Nearness, Options};
 
 use crate::script::*;
@@ -107,4 +109,28 @@ fn held_partitions_are_counted_by_where_their_replicas_are() {
         ["held", "off_leader", "remote"].map(|it| metric(&script, &format!("partitions_{it}"), None));
     assert_eq!(counts, [3.0, 2.0, 1.0]);
     assert_eq!(Nearness::of(None, [None, None]), Nearness::OnLeader, "a cluster without racks");
+}
+
+fn metrics_in(text: &str) -> BTreeSet<&str> {
+    let words = text.split(|letter: char| !letter.is_ascii_lowercase() && letter != '_');
+    words.filter(|word| word.starts_with("stickyrack_")).collect()
+}
+
+#[test]
+fn the_manual_the_alerts_and_the_dashboard_use_the_real_names() {
+    let real: BTreeSet<_> = Member::new(Options::default()).metrics(0).iter().map(|it| it.name).collect();
+    let manual = include_str!("../../../docs/monitoring.md");
+    assert_eq!(metrics_in(manual), real);
+    let alerts = include_str!("../../../examples/monitoring/alerts.yml");
+    for used in [alerts, include_str!("../../../examples/monitoring/dashboard.json")].map(metrics_in) {
+        assert!(!used.is_empty() && used.is_subset(&real), "{used:?}");
+    }
+    let matched = alerts.split_once("cause=~\"").unwrap().1.split_once('"').unwrap().0;
+    assert!(matched.split('|').all(|label| Cause::of_label(label).is_some()));
+
+    let rows = manual.split_once("| `cause` | in words").unwrap().1.lines().skip(2);
+    for (code, (cause, row)) in (1..).zip(Cause::ALL.iter().zip(rows)) {
+        assert!(row.starts_with(&format!("| `{}` | {} |", cause.label(), cause.reason())), "{row}");
+        assert_eq!(*cause as u8, code);
+    }
 }

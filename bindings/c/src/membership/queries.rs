@@ -118,3 +118,25 @@ pub unsafe extern "C" fn stickyrack_membership_stats(
         })
     }
 }
+
+/// Calls `visit` with each metric, named as in a Prometheus scrape: `stickyrack_partitions_held`, or
+/// `stickyrack_rebalances_total{cause="started"}`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stickyrack_membership_metrics(
+    membership: stickyrack_membership,
+    now_ms: u64,
+    visit: stickyrack_stat_visitor,
+    context: *mut c_void,
+    error: *mut stickyrack_buffer,
+) -> stickyrack_status {
+    // SAFETY: the header's conventions.
+    unsafe {
+        call(error, || {
+            let samples = membership.with(|it| Ok(it.member.metrics(now_ms)))?;
+            samples.iter().try_for_each(|sample| {
+                let label = sample.cause.map(|cause| format!("{{cause={cause:?}}}")).unwrap_or_default();
+                visit_stats(&[(&format!("{}{label}", sample.name), sample.value)], visit, context)
+            })
+        })
+    }
+}
