@@ -55,6 +55,8 @@ pub(super) struct Holding {
     pub is_dirty: bool,
     /// The commit request that carries its latest offset, counting from 1.
     pub awaits_commit: u64,
+    /// The last request that its stage waits for. Else commits that keep coming would keep it for ever.
+    flushed_by: u64,
     was_announced: bool,
     /// 0 if unknown.
     pub topic_id: u128,
@@ -71,6 +73,7 @@ impl Holding {
             is_assigned: true,
             is_dirty: false,
             awaits_commit: 0,
+            flushed_by: u64::MAX,
             was_announced: false,
             topic_id: 0,
             starts_anew,
@@ -262,7 +265,8 @@ impl Member {
         }
         let commits = &self.life.commits;
         let commits_itself = self.life.config.auto_commit != AutoCommit::Off;
-        let is_flushed = |it: &Holding| it.fate == Fate::Lost || commits.has_ended(it.awaits_commit);
+        let is_flushed =
+            |it: &Holding| it.fate == Fate::Lost || commits.has_ended(it.awaits_commit.min(it.flushed_by));
         for holding in self.life.holdings.all.iter_mut().filter(|it| it.fate != Fate::Kept) {
             let is_owed = commits_itself && holding.is_dirty && holding.fate != Fate::Lost;
             holding.stage = match holding.stage {
@@ -271,6 +275,8 @@ impl Member {
                 Stage::Committing if !is_owed && is_flushed(holding) => Stage::Drained,
                 stage => stage,
             };
+            let waits = holding.stage == Stage::Closing || (holding.stage == Stage::Committing && !is_owed);
+            holding.flushed_by = if waits { holding.flushed_by.min(holding.awaits_commit) } else { u64::MAX };
         }
 
         let is_closed = |it: &Holding| it.stage == Stage::Closing && is_flushed(it);

@@ -122,6 +122,25 @@ fn commits_go_on_during_a_join_and_later_ones_merge() {
 }
 
 #[test]
+fn commits_that_keep_coming_do_not_hold_up_a_handover() {
+    let mut script = Script::reading(Config::default(), &[0, 1]);
+    script.hear_of_rebalance();
+    script.round(2, &[0]);
+    script.tell(Event::Commit { token: 1, offsets: &[at(1, 11)] });
+    script.drain();
+    let answer_behind_the_next = |script: &mut Script, token| {
+        let ticket = sent!(script, Request::Commit { .. });
+        script.tell(Event::Commit { token, offsets: &[at(1, 11)] });
+        script.reply(ticket, Body::None);
+    };
+    answer_behind_the_next(&mut script, 2);
+    script.listen(Change::Revoked);
+    assert!(!has!(script, Command::Forget(_)));
+    answer_behind_the_next(&mut script, 3);
+    assert!(has!(script, Command::Forget(_)));
+}
+
+#[test]
 fn a_deleted_topic_fails_only_the_commit_that_names_it() {
     let mut script = Script::reading(Config::default(), &[0]);
     let gone = Position::new("gone", 0, 5);
