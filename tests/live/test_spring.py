@@ -52,9 +52,20 @@ def test_a_listener_on_two_topics_stays_co_partitioned_through_both_deploys(scen
     assert scene(version, "coPartitioning") == {"steps": steps}
 
 
-@pytest.mark.parametrize("version", [pytest.param("oldest", marks=long), "newest"])
-def test_an_application_reads_on_through_its_shutdown_until_it_has_handed_over(scene, version):
-    assert scene(version, "retireOnShutdown") == {"closed early": False, "read": 24}
+@pytest.mark.parametrize(
+    ("version", "traced"), [pytest.param("oldest", "false", marks=long), ("newest", "true")]
+)
+def test_an_application_reads_on_through_its_shutdown_until_it_has_handed_over(
+    scene, version, traced
+):
+    seen = scene(version, "retireOnShutdown", f"traced={traced}")
+    assert seen == {"closed early": False, "read": 24}
+
+
+@long
+@pytest.mark.parametrize("version", ["oldest", "newest"])
+def test_an_asynchronous_listener_repeats_and_misses_nothing_under_churn(scene, version):
+    assert scene(version, "asyncChurn", partitions=24) == CLEAN
 
 
 @pytest.mark.parametrize("version", ["oldest", pytest.param("newest", marks=long)])

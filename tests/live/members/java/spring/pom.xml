@@ -12,7 +12,7 @@
   </parent>
 
   <artifactId>stickyrack-live-spring</artifactId>
-  <description>Spring Boot applications on the newest Boot: the scenes, and docs/spring.md's as a fat jar</description>
+  <description>The scenes of test_spring.py, and the libraries of the newest Boot</description>
 
   <properties>
     <skipTests>true</skipTests>
@@ -58,22 +58,6 @@
               <includeScope>runtime</includeScope>
               <stripVersion>true</stripVersion>
               <outputDirectory>${project.build.directory}/libs</outputDirectory>
-            </configuration>
-          </execution>
-        </executions>
-      </plugin>
-      <plugin>
-        <groupId>org.springframework.boot</groupId>
-        <artifactId>spring-boot-maven-plugin</artifactId>
-        <version>${spring-boot.version}</version>
-        <executions>
-          <execution>
-            <goals>
-              <goal>repackage</goal>
-            </goals>
-            <configuration>
-              <classifier>fat</classifier>
-              <mainClass>example.Application</mainClass>
             </configuration>
           </execution>
         </executions>

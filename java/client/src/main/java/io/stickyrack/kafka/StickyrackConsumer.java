@@ -58,7 +58,7 @@ public final class StickyrackConsumer<K, V> extends KafkaConsumer<K, V> {
         keyDeserializer,
         valueDeserializer);
     try {
-      driver = Driver.of(this, super::poll, super::unsubscribe);
+      driver = Driver.of(this, configs, super::poll, super::unsubscribe);
     } catch (RuntimeException e) {
       super.close();
       throw e;

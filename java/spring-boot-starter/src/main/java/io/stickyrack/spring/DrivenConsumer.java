@@ -18,23 +18,27 @@ import org.apache.kafka.common.TopicPartition;
 final class DrivenConsumer<K, V> implements InvocationHandler {
   private final KafkaConsumer<K, V> consumer;
   private final Driver<K, V> driver;
+  private final Duration handoverTimeout;
   private final Shutdown shutdown;
 
-  private DrivenConsumer(KafkaConsumer<K, V> consumer, Shutdown shutdown) {
+  private DrivenConsumer(
+      KafkaConsumer<K, V> consumer, Map<String, ?> configs, Duration timeout, Shutdown shutdown) {
     this.consumer = consumer;
+    this.handoverTimeout = timeout;
     this.shutdown = shutdown;
-    driver = Driver.of(consumer, consumer::poll, consumer::unsubscribe);
+    driver = Driver.of(consumer, configs, consumer::poll, consumer::unsubscribe);
   }
 
   /** A proxy has the methods of whichever kafka-clients the application brings. */
   @SuppressWarnings("unchecked")
-  static <K, V> Consumer<K, V> around(KafkaConsumer<K, V> consumer, Shutdown shutdown) {
+  static <K, V> Consumer<K, V> around(
+      KafkaConsumer<K, V> consumer, Map<String, ?> configs, Duration timeout, Shutdown shutdown) {
     try {
       return (Consumer<K, V>)
           Proxy.newProxyInstance(
               Consumer.class.getClassLoader(),
               new Class<?>[] {Consumer.class},
-              new DrivenConsumer<>(consumer, shutdown));
+              new DrivenConsumer<>(consumer, configs, timeout, shutdown));
     } catch (RuntimeException e) {
       consumer.close();
       throw e;
@@ -84,13 +88,11 @@ final class DrivenConsumer<K, V> implements InvocationHandler {
   }
 
   private ConsumerRebalanceListener subscribed(ConsumerRebalanceListener springs) {
-    AsyncAcks asyncAcks = AsyncAcks.of(springs);
-    // A static member restarts without a rebalance, and only Spring's own stop can wait for
-    // asynchronous results.
-    if (!driver.isStatic() && asyncAcks == null) {
+    // A static member restarts without a rebalance.
+    if (!driver.isStatic()) {
       shutdown.retirees.add(driver);
     }
-    return driver.listener(asyncAcks == null ? springs : asyncAcks);
+    return driver.listener(AsyncAcks.mend(springs, handoverTimeout));
   }
 
   @SuppressWarnings("unchecked")

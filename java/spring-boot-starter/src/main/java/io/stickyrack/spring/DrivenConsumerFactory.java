@@ -1,5 +1,6 @@
 package io.stickyrack.spring;
 
+import static org.apache.kafka.clients.consumer.ConsumerConfig.CLIENT_ID_CONFIG;
 import static org.apache.kafka.clients.consumer.ConsumerConfig.GROUP_ID_CONFIG;
 import static org.apache.kafka.clients.consumer.ConsumerConfig.GROUP_INSTANCE_ID_CONFIG;
 import static org.apache.kafka.clients.consumer.ConsumerConfig.PARTITION_ASSIGNMENT_STRATEGY_CONFIG;
@@ -15,12 +16,16 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.serialization.Deserializer;
 import org.springframework.kafka.core.ConsumerFactory;
 import org.springframework.kafka.core.ConsumerPostProcessor;
+import org.springframework.util.StringUtils;
 
 /**
  * Lets the application's own factory make each consumer, so that its deserializers and metrics
  * stay. It adds our settings before, and a driver after.
  */
 final class DrivenConsumerFactory<K, V> implements ConsumerFactory<K, V> {
+  /** The settings of the consumer that this thread is making for a listener, until it is driven. */
+  private final ThreadLocal<Map<String, Object>> awaited = new ThreadLocal<>();
+
   private final ConsumerFactory<K, V> factory;
   private final StickyrackProperties properties;
   private final Strategies strategies;
@@ -35,6 +40,11 @@ final class DrivenConsumerFactory<K, V> implements ConsumerFactory<K, V> {
     this.properties = properties;
     this.strategies = strategies;
     this.shutdown = shutdown;
+    // The application's own post-processors, as for tracing, may hide Kafka's consumer.
+    List<ConsumerPostProcessor<K, V>> others = List.copyOf(factory.getPostProcessors());
+    others.forEach(factory::removePostProcessor);
+    factory.addPostProcessor(this::driveIfAwaited);
+    others.forEach(factory::addPostProcessor);
   }
 
   @Override
@@ -60,28 +70,44 @@ final class DrivenConsumerFactory<K, V> implements ConsumerFactory<K, V> {
     if (!Defaults.isClassicMember(chosen)) {
       return factory.createConsumer(group, clientIdPrefix, clientIdSuffix, listeners);
     }
-    additions(chosen).forEach((key, value) -> overrides.put(key, value.toString()));
-    Consumer<K, V> consumer =
-        factory.createConsumer(group, clientIdPrefix, clientIdSuffix, overrides);
-    if (consumer instanceof KafkaConsumer<K, V> kafkas) {
-      return DrivenConsumer.around(kafkas, shutdown);
+    additions(chosen, clientIdPrefix).forEach((key, value) -> overrides.put(key, value.toString()));
+    awaited.set(chosen);
+    try {
+      // Not every factory has post-processors.
+      Consumer<K, V> consumer =
+          driveIfAwaited(factory.createConsumer(group, clientIdPrefix, clientIdSuffix, overrides));
+      if (awaited.get() != null) {
+        LogFactory.getLog("io.stickyrack.spring")
+            .warn(
+                "stickyrack: the consumer factory hides its KafkaConsumer in a "
+                    + consumer.getClass().getName()
+                    + ", so this listener gets our assignor and nothing else");
+      }
+      return consumer;
+    } finally {
+      awaited.remove();
     }
-    LogFactory.getLog("io.stickyrack.spring")
-        .warn(
-            "stickyrack: the consumer factory hides its KafkaConsumer in a "
-                + consumer.getClass().getName()
-                + ", so this listener gets our assignor but neither fast handovers nor retiring");
-    return consumer;
+  }
+
+  private Consumer<K, V> driveIfAwaited(Consumer<K, V> consumer) {
+    Map<String, Object> configs = awaited.get();
+    if (configs == null || !(consumer instanceof KafkaConsumer<K, V> kafkas)) {
+      return consumer;
+    }
+    awaited.remove();
+    return DrivenConsumer.around(kafkas, configs, properties.getHandoverTimeout(), shutdown);
   }
 
   /** Our settings, for the keys that the application has not set. */
-  private Map<String, Object> additions(Map<String, Object> chosen) {
+  private Map<String, Object> additions(Map<String, Object> chosen, String clientIdPrefix) {
+    boolean isNamed =
+        chosen.get(GROUP_INSTANCE_ID_CONFIG) != null
+            || chosen.get(CLIENT_ID_CONFIG) != null
+            || StringUtils.hasText(clientIdPrefix);
     String strategy =
         chosen.containsKey(PARTITION_ASSIGNMENT_STRATEGY_CONFIG)
             ? null
-            : strategies.of(
-                chosen.get(GROUP_ID_CONFIG).toString(),
-                chosen.get(GROUP_INSTANCE_ID_CONFIG) != null);
+            : strategies.of(chosen.get(GROUP_ID_CONFIG).toString(), isNamed);
     Map<String, Object> additions = Defaults.addTo(chosen, strategy);
     additions.putAll(properties.consumerSettings());
     additions.keySet().removeAll(chosen.keySet());

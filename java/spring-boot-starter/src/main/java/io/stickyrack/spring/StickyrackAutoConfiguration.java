@@ -31,7 +31,7 @@ public class StickyrackAutoConfiguration {
 
   @Bean
   Shutdown stickyrackShutdown(StickyrackProperties properties, ApplicationContext context) {
-    return new Shutdown(properties.getRetireTimeout(), context);
+    return new Shutdown(properties.getHandoverTimeout(), context);
   }
 
   /** It looks the other beans up late, as every post-processor must. */

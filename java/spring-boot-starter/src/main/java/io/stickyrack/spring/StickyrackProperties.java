@@ -45,8 +45,11 @@ public final class StickyrackProperties {
   /** A file that a group's leader replaces with each rebalance's group. */
   private String groupFile;
 
-  /** How long shutdown waits for partitions to be handed over. With 0 the listeners just stop. */
-  private Duration retireTimeout = Duration.ofSeconds(10);
+  /**
+   * How long shutdown waits for partitions to be handed over, and a revocation for the open records
+   * of an asynchronous listener. With 0 neither waits.
+   */
+  private Duration handoverTimeout = Duration.ofSeconds(10);
 
   /** Spring Boot calls this. */
   public StickyrackProperties() {}
@@ -119,11 +122,11 @@ public final class StickyrackProperties {
     this.groupFile = groupFile;
   }
 
-  public Duration getRetireTimeout() {
-    return retireTimeout;
+  public Duration getHandoverTimeout() {
+    return handoverTimeout;
   }
 
-  public void setRetireTimeout(Duration retireTimeout) {
-    this.retireTimeout = retireTimeout;
+  public void setHandoverTimeout(Duration handoverTimeout) {
+    this.handoverTimeout = handoverTimeout;
   }
 }

@@ -44,9 +44,9 @@ final class Strategies {
   }
 
   /** Returns a value for {@code partition.assignment.strategy}. */
-  String of(String group, boolean isStatic) {
+  String of(String group, boolean isNamed) {
     return switch (properties.getStrategy()) {
-      case AUTO -> automatic(group, isStatic);
+      case AUTO -> automatic(group, isNamed);
       case COOPERATIVE_STICKY -> CooperativeStickyAssignor.class.getName();
       case COOPERATIVE_RANGE -> CooperativeRangeAssignor.class.getName();
       case COOPERATIVE_ROUNDROBIN -> CooperativeRoundRobinAssignor.class.getName();
@@ -56,8 +56,8 @@ final class Strategies {
     };
   }
 
-  private String automatic(String group, boolean isStatic) {
-    if (!mayRelyOnRange(group, isStatic)) {
+  private String automatic(String group, boolean isNamed) {
+    if (!mayRelyOnRange(group, isNamed)) {
       return CooperativeStickyAssignor.class.getName();
     }
     if (explained.add(group)) {
@@ -73,9 +73,10 @@ final class Strategies {
 
   /**
    * Range keeps partition n of several topics on one consumer. It also keeps them in one process if
-   * they have a listener each and the members are static, since it orders those by instance id.
+   * they have a listener each and the members are named after it, since it orders them by instance
+   * id or client id.
    */
-  private boolean mayRelyOnRange(String group, boolean isStatic) {
+  private boolean mayRelyOnRange(String group, boolean isNamed) {
     List<ContainerProperties> listeners =
         registries.stream()
             .flatMap(registry -> registry.getAllListenerContainers().stream())
@@ -92,6 +93,6 @@ final class Strategies {
       topics.addAll(List.of(own));
     }
     // We cannot see the topics of a container that is neither a listener's nor a bean.
-    return listeners.isEmpty() || (isStatic && topics.size() > 1);
+    return listeners.isEmpty() || (isNamed && topics.size() > 1);
   }
 }

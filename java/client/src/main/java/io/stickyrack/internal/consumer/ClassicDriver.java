@@ -3,7 +3,6 @@ package io.stickyrack.internal.consumer;
 import io.stickyrack.kafka.Handover;
 import java.time.Duration;
 import java.util.Collection;
-import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Set;
@@ -26,6 +25,9 @@ import org.apache.kafka.common.utils.Timer;
  * application is cut into short ones of Kafka's, and between them we see to what Kafka does not.
  */
 final class ClassicDriver<K, V> extends Driver<K, V> {
+  /** While gained partitions are about to become fetchable. */
+  private static final long ARRIVAL_SLICE_MS = 2;
+
   private final Consumer<K, V> consumer;
   private final Internals kafka;
   private final Session session;
@@ -33,10 +35,10 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
   private final Batch<K, V> batch;
   private final TopicWatch topics;
   private final Audit audit;
+  private final Rehearsal rehearsal;
+  private final Arrivals arrivals;
+  private final Holds holds;
   private volatile Retirement retirement;
-
-  /** Those that we have paused, for no longer than one of Kafka's polls. */
-  private final Set<TopicPartition> held = new HashSet<>();
 
   /** Those that no {@code onPartitionsAssigned} has returned for. */
   private final Set<TopicPartition> unannounced = new LinkedHashSet<>();
@@ -51,6 +53,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
   ClassicDriver(
       Consumer<K, V> consumer,
       Internals kafka,
+      Map<String, ?> configs,
       Function<Duration, ConsumerRecords<K, V>> poll,
       Runnable unsubscribe) {
     super(poll, unsubscribe);
@@ -61,6 +64,9 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     topics = new TopicWatch(consumer, kafka);
     commits = new Commits(consumer, kafka, session, topics);
     audit = new Audit(consumer, kafka);
+    rehearsal = new Rehearsal(consumer, kafka, configs);
+    arrivals = new Arrivals(consumer, kafka, configs);
+    holds = new Holds(consumer);
     retirement = new Retirement(consumer, kafka);
   }
 
@@ -127,22 +133,21 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
   }
 
   private ConsumerRecords<K, V> pollSlice(Timer timer) {
-    if (!audit.allowsJoin(timer)) {
+    if (!rehearsal.allowsJoin(timer) || !audit.allowsJoin(timer)) {
       return ConsumerRecords.empty();
     }
     audit.advance();
     topics.look();
     topics.place();
-    commits.tickDuringJoin();
+    commits.tick();
+    arrivals.advance();
     timer.update();
-    Duration slice = Duration.ofMillis(Math.min(session.plan(), timer.remainingMs()));
+    long sliceMs = Math.min(session.plan(), timer.remainingMs());
+    Duration slice =
+        Duration.ofMillis(arrivals.arePending() ? Math.min(sliceMs, ARRIVAL_SLICE_MS) : sliceMs);
     ConsumerRecords<K, V> records;
     try {
-      if (mustWithhold()) {
-        held.addAll(consumer.assignment());
-        held.removeAll(consumer.paused());
-        consumer.pause(held);
-      }
+      holds.hold(mustWithhold() ? consumer.assignment() : arrivals.inTheWay());
       records = kafkasPoll.apply(slice);
     } catch (InvalidOffsetException e) {
       if (!topics.hasNews()) {
@@ -150,12 +155,13 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
       }
       return ConsumerRecords.empty();
     } finally {
-      release();
+      holds.release();
     }
     if (!records.isEmpty() && (mustWithhold() || topics.hasNews())) {
       batch.putBack(records);
       return ConsumerRecords.empty();
     }
+    arrivals.delivered(records);
     return records;
   }
 
@@ -168,14 +174,6 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     return !session.isSure()
         || retirement.isDue()
         || (mayUseTransactions && kafka.isJoiningOrAboutTo());
-  }
-
-  private void release() {
-    if (!held.isEmpty()) {
-      held.retainAll(consumer.assignment());
-      consumer.resume(held);
-      held.clear();
-    }
   }
 
   @Override
@@ -224,8 +222,10 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
   public void unsubscribe() {
     kafka.acquire();
     try {
-      leave(new Leaving(kafka, Leaving.DEFAULT_TIMEOUT_MS), kafkasUnsubscribe);
+      Leaving how = new Leaving(kafka, Leaving.DEFAULT_TIMEOUT_MS);
+      leave(how, kafkasUnsubscribe);
       audit.restart();
+      how.finishUnsubscribe();
     } finally {
       kafka.release();
     }
@@ -295,23 +295,26 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
 
     @Override
     public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
-      release();
+      holds.release();
       session.synced();
+      commits.synced();
       audit.synced();
       retirement.synced();
       Handover.resume(consumer);
       // After an exception Kafka calls again at the next poll, but with no partitions.
       unannounced.addAll(partitions);
+      arrivals.gained(partitions);
       topics.gained(partitions);
       topics.place();
       var gained = unannounced.size() == partitions.size() ? partitions : Set.copyOf(unannounced);
       tell(() -> application.onPartitionsAssigned(gained));
       unannounced.clear();
+      holds.hold(isPolling() ? arrivals.inTheWay() : Set.of());
     }
 
     @Override
     public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
-      release();
+      holds.release();
       unannounced.removeAll(partitions);
       Leaving how = howLeaving();
       batch.putBackUnfinished();
@@ -326,7 +329,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     /** Kafka also calls this when the member leaves during a join, with its place intact. */
     @Override
     public void onPartitionsLost(Collection<TopicPartition> partitions) {
-      release();
+      holds.release();
       unannounced.removeAll(partitions);
       Leaving how = howLeaving();
       try {

@@ -20,11 +20,16 @@ final class Commits {
   /** For a commit that the application did not ask to wait for. */
   private static final long PROMPT_MS = 500;
 
+  /** How long after a round the next ones count as the same rebalance. */
+  private static final long REBALANCE_MS = 1_000;
+
   private final Consumer<?, ?> consumer;
   private final Internals kafka;
   private final TopicWatch topics;
   private final CommitRequests requests;
   private long tickedAt;
+  private long excusedUntil;
+  private boolean isJoinExcused;
 
   Commits(Consumer<?, ?> consumer, Internals kafka, Session session, TopicWatch topics) {
     this.consumer = consumer;
@@ -46,9 +51,27 @@ final class Commits {
     }
   }
 
-  /** Kafka has committed just before the join. */
-  void tickDuringJoin() {
+  /**
+   * Kafka waits for an auto-commit before every join. In round two partitions are silent meanwhile,
+   * and nothing depends on it: we have committed those that move.
+   */
+  void synced() {
     long now = System.currentTimeMillis();
+    if (!isJoinExcused) {
+      excusedUntil = now + REBALANCE_MS;
+    }
+    isJoinExcused = kafka.autoCommits && kafka.isCooperative && now < excusedUntil;
+    if (isJoinExcused) {
+      kafka.excuseJoinCommit();
+    }
+  }
+
+  /** Auto-commits during a join. Kafka has committed shortly before it. */
+  void tick() {
+    long now = System.currentTimeMillis();
+    if (isJoinExcused && now >= excusedUntil && kafka.withdrawExcuse()) {
+      isJoinExcused = false;
+    }
     if (!kafka.autoCommits || !kafka.awaitsJoin() || !kafka.isMember()) {
       tickedAt = now;
     } else if (now - tickedAt >= kafka.autoCommitMs) {

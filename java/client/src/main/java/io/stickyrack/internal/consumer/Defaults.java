@@ -28,17 +28,19 @@ public final class Defaults {
     if (isClassicMember(configs)) {
       all.putIfAbsent(PARTITION_ASSIGNMENT_STRATEGY_CONFIG, strategy);
       all.putIfAbsent(
-          HEARTBEAT_INTERVAL_MS_CONFIG, NativeMember.defaultHeartbeatMs(sessionMs(configs)));
+          HEARTBEAT_INTERVAL_MS_CONFIG,
+          NativeMember.defaultHeartbeatMs(milliseconds(configs, SESSION_TIMEOUT_MS_CONFIG)));
     }
     return all;
   }
 
-  private static int sessionMs(Map<String, ?> configs) {
-    Object value = configs.get(SESSION_TIMEOUT_MS_CONFIG);
+  /** Returns one of Kafka's integer settings, or its default. */
+  static int milliseconds(Map<String, ?> configs, String key) {
+    Object value = configs.get(key);
     // Only Kafka can resolve a config provider's variable.
     if (value == null || value.toString().contains("${")) {
-      value = ConsumerConfig.configDef().defaultValues().get(SESSION_TIMEOUT_MS_CONFIG);
+      value = ConsumerConfig.configDef().defaultValues().get(key);
     }
-    return (Integer) ConfigDef.parseType(SESSION_TIMEOUT_MS_CONFIG, value, ConfigDef.Type.INT);
+    return (Integer) ConfigDef.parseType(key, value, ConfigDef.Type.INT);
   }
 }

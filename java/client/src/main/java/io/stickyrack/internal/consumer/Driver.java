@@ -46,6 +46,7 @@ public class Driver<K, V> {
   /** Takes Kafka's own {@code poll} and {@code unsubscribe}, which a subclass has overridden. */
   public static <K, V> Driver<K, V> of(
       KafkaConsumer<K, V> consumer,
+      Map<String, ?> configs,
       Function<Duration, ConsumerRecords<K, V>> poll,
       Runnable unsubscribe) {
     Internals kafka = Internals.of(consumer);
@@ -53,7 +54,7 @@ public class Driver<K, V> {
       return new Driver<>(poll, unsubscribe);
     }
     NativeLibrary.load();
-    return new ClassicDriver<>(consumer, kafka, poll, unsubscribe);
+    return new ClassicDriver<>(consumer, kafka, configs, poll, unsubscribe);
   }
 
   /** Returns whether a driver polls on this thread. */

@@ -9,6 +9,7 @@ import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.util.Arrays;
 import org.apache.kafka.clients.GroupRebalanceConfig;
+import org.apache.kafka.clients.KafkaClient;
 import org.apache.kafka.clients.Metadata;
 import org.apache.kafka.clients.consumer.ConsumerPartitionAssignor.RebalanceProtocol;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
@@ -21,7 +22,7 @@ import org.apache.kafka.common.utils.Timer;
 
 /**
  * Everything private that we use of Kafka's classic consumer. It is all looked up at once, so a
- * version that has moved something fails the constructor and not a rebalance. No field is written.
+ * version that has moved something fails the constructor and not a rebalance.
  *
  * <p>The coordinator's monitor guards its fields and the heartbeat's against the heartbeat thread.
  */
@@ -47,12 +48,16 @@ final class Internals {
   final int autoCommitMs;
   final int apiTimeoutMs;
 
+  private final RequestFuture<Void> excuse = RequestFuture.voidSuccess();
+  private final KafkaClient connections;
   private final Object consumer;
   private final Method acquire;
   private final Method release;
 
   private final Object coordinator;
   private final Field joinFuture;
+  private final Field joinCommit;
+  private final Field coordinatorNode;
   private final Field rejoinNeeded;
   private final Field heartbeatThread;
   private final Field generation;
@@ -88,6 +93,7 @@ final class Internals {
     acquire = method(type, "acquireAndEnsureOpen");
     release = method(type, "release");
     network = (ConsumerNetworkClient) read(consumer, field(type, "client"));
+    connections = (KafkaClient) read(network, "client");
     subscriptions = (SubscriptionState) read(consumer, field(type, "subscriptions"));
     metadata = (Metadata) read(consumer, field(type, "metadata"));
     interceptors = (ConsumerInterceptors<?, ?>) read(consumer, field(type, "interceptors"));
@@ -100,6 +106,8 @@ final class Internals {
     autoCommitMs = (Integer) read(coordinator, "autoCommitIntervalMs");
     Class<?> coordinators = coordinator.getClass();
     joinFuture = field(coordinators, "joinFuture");
+    joinCommit = field(coordinators, "autoCommitOffsetRequestFuture");
+    coordinatorNode = field(coordinators, "coordinator");
     rejoinNeeded = field(coordinators, "rejoinNeeded");
     heartbeatThread = field(coordinators, "heartbeatThread");
     generation = field(coordinators, "generation");
@@ -174,6 +182,45 @@ final class Internals {
   /** Drops the coordinator's connection, and fails what waits on it. */
   void forgetCoordinator(String reason) {
     call(coordinator, markCoordinatorUnknown, reason);
+  }
+
+  /** Kafka makes a new one each time that it finds the coordinator. Null while it has none. */
+  Object coordinatorToken() {
+    return guarded(coordinatorNode);
+  }
+
+  /** What must not be interleaved with the heartbeat thread's work synchronizes on this. */
+  Object monitor() {
+    return coordinator;
+  }
+
+  /** Fails a broker's unanswered requests, if it has any, and reconnects with no back-off. */
+  boolean abortRequests(Node node) {
+    synchronized (coordinator) {
+      long now = System.currentTimeMillis();
+      if (!connections.isReady(node, now) || !connections.hasInFlightRequests(node.idString())) {
+        return false;
+      }
+      connections.disconnect(node.idString());
+      connections.close(node.idString());
+    }
+    network.pollNoWakeup();
+    network.tryConnect(node);
+    return true;
+  }
+
+  /** Makes the next join believe that its auto-commit is done. Not to be called during a join. */
+  void excuseJoinCommit() {
+    Reflection.write(coordinator, joinCommit, excuse);
+  }
+
+  /** Returns false if a join has used the excuse. */
+  boolean withdrawExcuse() {
+    if (read(coordinator, joinCommit) != excuse) {
+      return false;
+    }
+    Reflection.write(coordinator, joinCommit, null);
+    return true;
   }
 
   long lastHeartbeatAt() {

@@ -20,6 +20,7 @@ final class Leaving {
 
   private final Internals kafka;
   private final Timer timer;
+  private boolean hasReconnected;
 
   Leaving(Internals kafka, long timeoutMs) {
     this.kafka = kafka;
@@ -35,20 +36,28 @@ final class Leaving {
   /** The LeaveGroup, and {@code close}, would wait behind the JoinGroup for the slowest member. */
   void abandonJoin() {
     if (kafka.awaitsJoin()) {
+      hasReconnected = true;
       kafka.forgetCoordinator("stickyrack: the member stops during a join");
       kafka.network.pollNoWakeup();
       kafka.findCoordinator(timer(FAREWELL_MS), false);
     }
   }
 
+  /** Kafka's {@code unsubscribe} does not wait for a connection to send its LeaveGroup on. */
+  void finishUnsubscribe() {
+    if (hasReconnected) {
+      flush(timer(FAREWELL_MS));
+    }
+  }
+
   /** After {@code unsubscribe}, which sends nothing for a static member and waits for nothing. */
   void leaveForGood(String memberId) {
-    Timer farewell = timer(FAREWELL_MS);
-    Node node = kafka.findCoordinator(farewell, false);
-    if (node == null) {
+    if (memberId.isEmpty()) {
       return;
     }
-    if (kafka.group.groupInstanceId.isPresent() && !memberId.isEmpty()) {
+    Timer farewell = timer(FAREWELL_MS);
+    Node node = kafka.findCoordinator(farewell, false);
+    if (node != null && kafka.group.groupInstanceId.isPresent()) {
       // With the member id, it cannot remove a successor that has taken the instance id.
       MemberIdentity member =
           new MemberIdentity()
@@ -56,7 +65,12 @@ final class Leaving {
               .setGroupInstanceId(kafka.group.groupInstanceId.get());
       kafka.network.send(node, new LeaveGroupRequest.Builder(kafka.group.groupId, List.of(member)));
     }
-    while (kafka.network.hasPendingRequests(node) && farewell.notExpired()) {
+    flush(farewell);
+  }
+
+  private void flush(Timer farewell) {
+    Node node = kafka.coordinator();
+    while (node != null && kafka.network.hasPendingRequests(node) && farewell.notExpired()) {
       kafka.network.poll(farewell, null, true);
     }
   }

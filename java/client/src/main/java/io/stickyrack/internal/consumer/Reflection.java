@@ -49,6 +49,15 @@ public final class Reflection {
     }
   }
 
+  /** Sets a field of an object. */
+  public static void write(Object target, Field field, Object value) {
+    try {
+      field.set(target, value);
+    } catch (IllegalAccessException e) {
+      throw new IllegalStateException(e);
+    }
+  }
+
   /** Calls a method that declares no exception, and lets out what it throws. */
   public static Object call(Object target, Method method, Object... arguments) {
     try {

@@ -22,11 +22,12 @@ final class Session {
   /** When the latest request was sent whose reply proved this a member. */
   private long provenAt;
 
-  /** A time before the latest JoinGroup was sent. */
-  private long unjoinedAt;
-
   private double answeredAtLook;
-  private long sentAtLook;
+  private Object coordinatorAtLook;
+
+  /** No heartbeat that is answered after the latest look was sent before this. */
+  private long unansweredSince;
+
   private boolean wasSure;
 
   Session(Internals kafka, Consumer<?, ?> consumer) {
@@ -38,9 +39,12 @@ final class Session {
             .orElseThrow();
   }
 
+  /** A SyncGroup proves nothing: the coordinator may answer it from what it has stored. */
   void synced() {
     syncedAt = System.currentTimeMillis();
-    prove(unjoinedAt);
+    if (!isSure()) {
+      kafka.beatBy(syncedAt, syncedAt);
+    }
   }
 
   void prove(long sentAt) {
@@ -50,28 +54,29 @@ final class Session {
   /** Whether the coordinator cannot have given this member's partitions to another. */
   boolean isSure() {
     long now = System.currentTimeMillis();
-    double answered = (Double) answeredHeartbeats.metricValue();
-    if (answered != answeredAtLook) {
-      // The heartbeat that was answered since the last look is no older than the latest then.
-      prove(sentAtLook);
+    synchronized (kafka.monitor()) {
+      // Kafka counts refusals too. After one it has dropped its coordinator or its generation.
+      double answered = (Double) answeredHeartbeats.metricValue();
+      Object coordinator = kafka.coordinatorToken();
+      if (answered != answeredAtLook && coordinator != null && coordinator == coordinatorAtLook) {
+        prove(unansweredSince);
+      }
+      answeredAtLook = answered;
+      coordinatorAtLook = coordinator;
+      unansweredSince = kafka.awaitsHeartbeat() ? kafka.lastHeartbeatAt() : now;
+      boolean isSure = now < provenAt + kafka.group.sessionTimeoutMs && kafka.isMember();
+      if (wasSure && !isSure) {
+        // After a slow batch it may be only the last look that is old.
+        kafka.beatBy(now, now);
+      }
+      wasSure = isSure;
+      return isSure;
     }
-    answeredAtLook = answered;
-    sentAtLook = kafka.lastHeartbeatAt();
-    boolean isSure = now < provenAt + kafka.group.sessionTimeoutMs && kafka.isMember();
-    if (wasSure && !isSure) {
-      // After a slow batch it may be only the last look that is old.
-      kafka.beatBy(now, now);
-    }
-    wasSure = isSure;
-    return isSure;
   }
 
   /** Plans the next heartbeat, and returns how long Kafka may poll before we must look again. */
   long plan() {
     long now = System.currentTimeMillis();
-    if (!kafka.isJoining()) {
-      unjoinedAt = now;
-    }
     if (kafka.coordinator() == null) {
       // Kafka's back-off from a missing coordinator ends with the poll.
       return CALM_SLICE_MS;

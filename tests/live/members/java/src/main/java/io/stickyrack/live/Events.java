@@ -57,6 +57,12 @@ final class Events {
     }
   }
 
+  /** So that the first event and log line do not add their class loading to a handover. */
+  static void warmUp() {
+    STICKYRACK_LOG.info("the member starts");
+    GSON.toJson(new LinkedHashMap<>(Map.of("t", 0L, "partitions", List.of(List.of("", 0)))));
+  }
+
   /** Turns the leader's log line into a {@code led} event. */
   static void watchLog() {
     KAFKA_LOG.setLevel(Level.WARNING);

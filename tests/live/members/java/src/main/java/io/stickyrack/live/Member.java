@@ -59,6 +59,7 @@ public final class Member implements ConsumerRebalanceListener {
   public static void main(String[] arguments) {
     System.setProperty("java.util.logging.SimpleFormatter.format", "%1$tT.%1$tL %4$s %5$s%6$s%n");
     Events.watchLog();
+    Events.warmUp();
     // On SIGTERM the JVM would exit with 143 as soon as its hooks return.
     CompletableFuture<Integer> status = new CompletableFuture<>();
     Runnable finish =

@@ -8,6 +8,7 @@ import io.stickyrack.kafka.StickyrackConsumer;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.regex.Pattern;
@@ -15,6 +16,7 @@ import org.apache.kafka.clients.consumer.CloseOptions;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 
@@ -203,6 +205,36 @@ public final class Scenes {
     // Kafka alone takes max.poll.interval.ms, which is longer than we wait.
     await("a rebalance", () -> consumer.poll(POLL).isEmpty() && consumer.assignment().size() < 4);
     stage.report("held", consumer.assignment().size());
+  }
+
+  /** The survivor's fetch for its own partition would last for longer than we wait. */
+  void gainBesideIdleFetch() throws Exception {
+    Object[] patient = {
+      "fetch.max.wait.ms", 200_000, "request.timeout.ms", 300_000, "client.rack", options.get(1)
+    };
+    Consumer<String, String> survivor = create(patient);
+    Consumer<String, String> leaver = create();
+    survivor.subscribe(List.of(stage.topic));
+    leaver.subscribe(List.of(stage.topic));
+    await(
+        "a partition each",
+        () -> {
+          survivor.poll(POLL);
+          leaver.poll(POLL);
+          return survivor.assignment().size() == 1 && leaver.assignment().size() == 1;
+        });
+    stage.send(2);
+    read(survivor, 1);
+    read(leaver, 1);
+    TopicPartition moved = leaver.assignment().iterator().next();
+    stage
+        .producer(Map.of())
+        .send(new ProducerRecord<>(stage.topic, moved.partition(), "", ""))
+        .get();
+    survivor.poll(POLL);
+    leaver.close();
+    read(survivor, 1);
+    stage.report("position", survivor.position(moved));
   }
 
   void retire() throws Exception {

@@ -1,6 +1,7 @@
 package io.stickyrack.live;
 
 import com.google.gson.Gson;
+import java.io.PrintStream;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -55,11 +56,14 @@ public final class Stage {
   /** Ends the JVM, and with it the consumers that the play has left open. */
   public static void perform(String[] arguments, Play play) {
     KAFKA_LOG.setLevel(Level.WARNING);
+    // Spring logs to standard output.
+    PrintStream out = System.out;
+    System.setOut(System.err);
     Thread.setDefaultUncaughtExceptionHandler((thread, error) -> fail(error));
     try {
       Stage stage = new Stage(arguments);
       play.run(stage, List.of(arguments).subList(4, arguments.length));
-      System.out.println(new Gson().toJson(stage.facts));
+      out.println(new Gson().toJson(stage.facts));
       Runtime.getRuntime().halt(0);
     } catch (Exception e) {
       fail(e);

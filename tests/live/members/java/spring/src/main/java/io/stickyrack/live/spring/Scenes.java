@@ -14,17 +14,24 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.TopicPartition;
+import org.springframework.aop.framework.ProxyFactory;
+import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
+import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ApplicationContextInitializer;
 import org.springframework.context.ConfigurableApplicationContext;
+import org.springframework.context.annotation.Bean;
 import org.springframework.context.support.GenericApplicationContext;
 import org.springframework.core.NestedExceptionUtils;
 import org.springframework.kafka.annotation.KafkaListener;
+import org.springframework.kafka.core.ConsumerFactory;
 import org.springframework.kafka.core.KafkaTemplate;
 import org.springframework.kafka.listener.ConsumerAwareRebalanceListener;
 import org.springframework.kafka.support.Acknowledgment;
@@ -35,6 +42,9 @@ import org.springframework.kafka.support.Acknowledgment;
  */
 public final class Scenes {
   private static final String WITHOUT_STARTER = "stickyrack.enabled=false";
+
+  private static final String ASYNC_ACKS = "spring.kafka.listener.async-acks=true";
+  private static final String MANUAL_ACKS = "spring.kafka.listener.ack-mode=manual";
 
   private final Stage stage;
   private final List<String> properties;
@@ -54,7 +64,27 @@ public final class Scenes {
   }
 
   @EnableAutoConfiguration
-  static class Application {}
+  static class Application {
+    /** Hides each consumer behind a proxy, as tracing libraries do. */
+    @Bean
+    @ConditionalOnProperty("traced")
+    static BeanPostProcessor tracing() {
+      return new BeanPostProcessor() {
+        @Override
+        public Object postProcessAfterInitialization(Object bean, String name) {
+          if (bean instanceof ConsumerFactory<?, ?> factory) {
+            trace(factory);
+          }
+          return bean;
+        }
+      };
+    }
+
+    @SuppressWarnings("unchecked")
+    private static <K, V> void trace(ConsumerFactory<K, V> factory) {
+      factory.addPostProcessor(consumer -> (Consumer<K, V>) new ProxyFactory(consumer).getProxy());
+    }
+  }
 
   /** Passes each value on. */
   static class Reader {
@@ -131,6 +161,37 @@ public final class Scenes {
                 ::close);
   }
 
+  void asyncChurn() throws Exception {
+    Churn churn = new Churn(stage);
+    churn.run(
+        4,
+        number ->
+            start(
+                    new FutureReader(churn::note),
+                    "spring.kafka.listener.concurrency=4",
+                    ASYNC_ACKS,
+                    MANUAL_ACKS)
+                ::close);
+  }
+
+  /** Passes each value on a little later, on another thread. */
+  static class FutureReader {
+    private static final Executor LATER =
+        CompletableFuture.delayedExecutor(30, TimeUnit.MILLISECONDS, Runnable::run);
+
+    private final java.util.function.Consumer<String> handler;
+
+    FutureReader(java.util.function.Consumer<String> handler) {
+      this.handler = handler;
+    }
+
+    @KafkaListener(topics = "${topics}")
+    void read(String value, Acknowledgment acknowledgment) {
+      CompletableFuture.runAsync(() -> handler.accept(value), LATER)
+          .thenRun(acknowledgment::acknowledge);
+    }
+  }
+
   @SuppressWarnings("unchecked")
   void transactions() throws Exception {
     Churn churn = new Churn(stage);
@@ -205,7 +266,7 @@ public final class Scenes {
   void retireOnShutdown() throws Exception {
     AtomicInteger read = new AtomicInteger();
     var context =
-        start(new Reader(value -> read.incrementAndGet()), "stickyrack.retire-timeout=5m");
+        start(new Reader(value -> read.incrementAndGet()), "stickyrack.handover-timeout=5m");
     stage.send(2);
     await("the first records", () -> stage.committed() == 2);
     // It polls no more for now, so no join can end.
@@ -228,7 +289,7 @@ public final class Scenes {
 
   void asyncAcks() throws Exception {
     AsyncReader reader = new AsyncReader();
-    start(reader, "spring.kafka.listener.ack-mode=manual", "spring.kafka.listener.async-acks=true");
+    start(reader, ASYNC_ACKS, MANUAL_ACKS, "stickyrack.handover-timeout=100ms");
     stage.send(2);
     await("an open record", () -> !reader.open.isEmpty());
     Consumer<String, String> other = joinOther();
