@@ -15,6 +15,10 @@ SHORT_SESSION = {"session_timeout_ms": 2000, "heartbeat_interval_ms": 200}
 LONG_POLL = {"fetch_max_wait_ms": 200_000, "request_timeout_ms": 300_000}
 
 
+def is_held(fetch):
+    return fetch.request.max_wait_ms == LONG_POLL["fetch_max_wait_ms"]
+
+
 @pytest.mark.parametrize("committed", [True, False])
 def test_a_new_partition_does_not_wait_for_a_fetch_that_the_broker_holds(group, proxy, committed):
     kept, added = (group.create_topic(1, replicas=[[1]]) for _ in range(2))
@@ -26,11 +30,21 @@ def test_a_new_partition_does_not_wait_for_a_fetch_that_the_broker_holds(group, 
         app.poll_until(lambda: len(app.held) == 1)
         if committed:
             app.consumer.commit({TopicPartition(added, 0): OffsetAndMetadata(1)})
-        app.poll_until(lambda: proxy.requests("Fetch")[-1].request.max_wait_ms == 200_000)
+        app.poll_until(lambda: is_held(proxy.requests("Fetch")[-1]))
         app.offsets.clear()
         app.consumer.subscribe([kept, added])
         app.read(1)
         assert app.offsets == {(added, 0): [int(committed)]}
+
+
+def test_a_call_that_queued_behind_a_fetch_that_is_cut_short_is_answered(group, proxy):
+    topic = group.create_topic(2, replicas=[[1], [1]])
+    with App(group, via=proxy, **LONG_POLL) as app:
+        with running(App(group)) as peer:
+            app.poll_until(lambda: len(app.held) == len(peer.held) == 1)
+            app.poll_until(lambda: any(map(is_held, proxy.requests("Fetch")[-1:])))
+        # The peer's partition comes while this waits, if the fetch is on the broker that it asks.
+        assert topic in app.consumer.topics()
 
 
 def test_a_revocation_does_not_wait_for_a_poll_that_waits(group):

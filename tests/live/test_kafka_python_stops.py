@@ -49,7 +49,7 @@ def test_the_readers_own_stop_commits_the_record_in_hand(group, partition, read,
         take_three(app, read)
         getattr(app.consumer, end)()
         assert (group.committed(), group.describe().seats) == ({partition: 3}, [])
-        assert app.calls == [("assigned", {partition}), ("revoked", {partition})]
+        assert app.calls[1:] == ([("revoked", {partition})] if end == "close" else [])
 
 
 @pytest.mark.parametrize("read", ["iterator", "poll"])
@@ -153,7 +153,7 @@ def test_a_listener_may_end_the_consumer(group, callback, end):
         else:
             app.poll_until(lambda: app.calls)
         with running(App(group)) as peer:
-            app.poll_until(lambda: len(app.calls) > 1)
+            app.poll_until(lambda: not app.held)
             group.send(1)
             group.wait_for(lambda: app.count + peer.count >= 4, "the peer to read the rest")
         assert (app.count + peer.count, app.held) == (4, set())

@@ -19,6 +19,7 @@ class Chores:
         self.is_in_listener = False
         # Whether a drain reports the finished records, which the member then commits.
         self.reports = True
+        self.calls_listener = True
 
     def do(self) -> None:
         """Call it with no record in hand. A listener's exception leaves the rest for later.
@@ -67,7 +68,7 @@ class Chores:
 
     def _call_listener(self, name: str, partitions: set[object]) -> None:
         listener = self._subscription.rebalance_listener
-        if listener is None:
+        if listener is None or not self.calls_listener:
             return
         callback = getattr(listener, name)
         was_in_listener, self.is_in_listener = self.is_in_listener, True

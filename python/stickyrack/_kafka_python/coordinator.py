@@ -68,16 +68,14 @@ class MemberCoordinator(ConsumerCoordinator):
     def group_metadata(self) -> ConsumerGroupMetadata:
         if not self._subscription.partitions_auto_assigned():
             return super().group_metadata()
-        if threading.current_thread() is self._net._io_thread:
+        if self._manager.closed or threading.current_thread() is self._net._io_thread:
             self._driver.member.transactional()
             return self._describe_member()
         # One that only looks at `state` has no transaction for which to wait out a join.
         reader = self._reader
         waits = reader.has_delivered or reader.is_in_listener
         reader.has_delivered = reader.has_records_in_hand
-        if not self._manager.closed:
-            self._net.run(self._driver.hold_generation, waits)
-        return self._describe_member()
+        return self._net.run(self._describe_held_member, waits)
 
     def close(self, autocommit: bool = True, timeout_ms: float | None = None) -> None:
         limit_ms = self.config["request_timeout_ms"] if timeout_ms is None else timeout_ms
@@ -106,16 +104,18 @@ class MemberCoordinator(ConsumerCoordinator):
                 spell.finish_up_to(at)
         return dict(offsets)
 
+    async def _describe_held_member(self, waits: bool) -> ConsumerGroupMetadata:
+        await self._driver.hold_generation(waits)
+        return self._describe_member()
+
     def _describe_member(self) -> ConsumerGroupMetadata:
         member = self._driver.member
-        with member.lock:
-            (member_id, generation), is_joining = self._driver.identity(), member.is_joining()
-            is_in_group = member.identity()[1] >= 0
-        state = MemberState.STABLE if is_in_group else MemberState.UNJOINED
+        member_id, generation = self._driver.identity()
+        state = MemberState.STABLE if member.identity()[1] >= 0 else MemberState.UNJOINED
         return ConsumerGroupMetadata(
             self.group_id,
             generation,
             member_id,
             self.group_instance_id,
-            MemberState.REBALANCING if is_joining else state,
+            MemberState.REBALANCING if member.is_joining() else state,
         )

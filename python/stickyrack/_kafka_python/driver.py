@@ -137,9 +137,8 @@ class Driver:
     def identity(self) -> tuple[str, int]:
         """After a loss it is the old one, so the broker fences a transaction that uses it."""
         identity = self.member.identity()
-        if identity[1] >= 0 and not any(spell.is_lost for spell in self._spells.values()):
-            return identity
-        return self._sure_identity if self._spells else identity
+        is_sure = identity[1] >= 0 and not any(spell.is_lost for spell in self._spells.values())
+        return identity if is_sure else self._sure_identity
 
     async def hold_generation(self, waits: bool) -> None:
         """From now on it changes only while the application is inside `poll`."""

@@ -11,9 +11,12 @@ from kafka.consumer.fetcher import Fetcher
 from kafka.structs import TopicPartition
 
 # A new partition cannot join a fetch that the broker is holding, and its offset lookup would queue
-# behind it. So for _HURRY_S after one arrives, no fetch is held for longer than _HURRIED_WAIT_MS.
-_HURRY_S = 0.5
+# behind it. So no fetch is held for longer than this until the partition has been in one, and for
+# _HURRY_S more, in which its leader may name a nearer replica.
 _HURRIED_WAIT_MS = 10
+_HURRY_S = 0.5
+# A partition may stay without a leader for long.
+_LONGEST_HURRY_S = 10.0
 # A firewall may have dropped a connection that has been idle for this long.
 _IDLE_S = 3.0
 _FIRST_VERSION_WITH_TOPIC_IDS = 13
@@ -34,11 +37,15 @@ class PromptFetcher(Fetcher):
         self._wake = wake
         self._doubt = doubt
         self._hurry_until = 0.0
+        # The new partitions that no fetch has had yet, each with the end of its hurry.
+        self._unfetched: dict[TopicPartition, float] = {}
         self._topic_ids: dict[str, UUID | None] = {}
         # For each broker, the topics of the fetch in flight, if that names them by id.
         self._topic_names: dict[int, dict[UUID | None, str]] = {}
         # For each broker, when the fetch in flight was sent, if it may be held for long.
         self._held_since: dict[int, float] = {}
+        cluster = self._manager.cluster
+        self._fail_refresh, cluster.failed_update = cluster.failed_update, self._note_failed_refresh
 
     def expect(
         self, partitions: Collection[TopicPartition], ids: Mapping[str, UUID | None]
@@ -52,7 +59,7 @@ class PromptFetcher(Fetcher):
         self.hurry(partitions)
 
     def hurry(self, partitions: Collection[TopicPartition]) -> None:
-        self._hurry_until = time.monotonic() + _HURRY_S
+        self._unfetched.update(dict.fromkeys(partitions, time.monotonic() + _LONGEST_HURRY_S))
         cluster = self._manager.cluster
         is_any_unknown = any(cluster.leader_for_partition(it) in (None, -1) for it in partitions)
         for node, since in self._held_since.items():
@@ -99,8 +106,22 @@ class PromptFetcher(Fetcher):
 
         self._net.call_at(since + _HURRIED_WAIT_MS / 1000, cut)
 
+    def _note_failed_refresh(self, error: Exception) -> None:
+        """One that queued behind a fetch that was cut short is sent again, and its callers wait."""
+        if not isinstance(error, errors.Cancelled):
+            self._fail_refresh(error)
+
     def _create_fetch_requests(self) -> Any:
         requests, now = super()._create_fetch_requests(), time.monotonic()
+        if self._unfetched:
+            self._hurry_until, subscription = now + _HURRY_S, self._subscriptions
+            fetched = {partition for _, offsets in requests.values() for partition in offsets}
+            awaited = (
+                subscription.assigned_partitions() - subscription.paused_partitions() - fetched
+            )
+            self._unfetched = {
+                it: until for it, until in self._unfetched.items() if it in awaited and now < until
+            }
         for node, (request, offsets) in requests.items():
             if now < self._hurry_until:
                 request.max_wait_ms = min(request.max_wait_ms, _HURRIED_WAIT_MS)

@@ -82,8 +82,8 @@ class Reader:
             return
         timeout_ms = 1000 * max(0, consumer._consumer_timeout - monotonic())
         batches = {} if self._has_retired() else consumer.poll(timeout_ms, update_offsets=False)
-        assignment, chores = self._subscription.assignment, driver.chores
-        spells = [(assignment[it], assignment[it]._position, batches[it]) for it in batches]
+        chores = driver.chores
+        spells = [(it, it._position, batches.get(it.partition, ())) for it in self._spells()]
         for spell, position, records in spells:
             for record in records:
                 if chores:
@@ -138,7 +138,12 @@ class Reader:
             self._fetcher.forget_topics()
 
         timeout_ms = self._consumer.config["request_timeout_ms"]
-        self._give_up(leave, lambda: not driver.is_leaving, timeout_ms, True)
+        # As in the client, the listener does not hear of this.
+        self._chores.calls_listener = False
+        try:
+            self._give_up(leave, lambda: not driver.is_leaving, timeout_ms, finishes=True)
+        finally:
+            self._chores.calls_listener = True
 
     def _give_up(
         self,

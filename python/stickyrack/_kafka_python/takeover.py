@@ -31,7 +31,7 @@ _PARTS = {
         fetched_records(max_records,update_offsets)
     """,
     "_subscription": "_lock assignment rebalance_listener reset_missing_positions()",
-    "_cluster": "_last_successful_refresh_ms _refresh_loop_future",
+    "_cluster": "_last_successful_refresh_ms _refresh_loop_future failed_update(exception)",
     "_manager": "_conns _connect(node,conn,reset_backoff_on_connect,timeout_at)",
     "_net": "_io_thread call_at(when,task) call_soon_threadsafe(callback) cancel(task)",
 }
