@@ -5,6 +5,7 @@ import json
 import statistics
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,6 +18,8 @@ from tabulate import tabulate
 HERE = Path(__file__).parent
 PARTITIONS = 8
 GOAL = 1.1
+# With fewer pairs, one disturbed run would decide the median.
+LEAST_RUNS = 3
 MODES = ("record", "batch")
 SIDES = ("stock", "stickyrack")
 # Each client's program, and as many records as it reads in about a second.
@@ -26,13 +29,16 @@ CLIENTS = {
     "kafkajs": (["node", str(HERE / "kafkajs.mjs")], 400_000),
     "platformatic": (["node", str(HERE / "platformatic.mjs")], 400_000),
 }
+# The cost of a record with the stock client, and with stickyrack.
+Pair = tuple[float, float]
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="ci/bench records", description=__doc__)
     add = parser.add_argument
     add("--client", nargs="+", choices=CLIENTS, default=list(CLIENTS), help="run only these")
-    add("--runs", type=int, default=5, help="pairs of runs for each client and mode")
+    add("--runs", type=int, default=15, help="the most pairs of runs for each client and mode")
+    add("--seconds", type=float, default=165, help="begin no round that would end later than this")
     add("--bootstrap", help="a running broker to use; otherwise it starts its own")
     add("--json", action="store_true", help="print the rows as a JSON list")
     arguments = parser.parse_args()
@@ -57,19 +63,37 @@ def microseconds_a_record(bootstrap: str, topic: str, client: str, side: str, mo
     return float(1e6 * result["cpu_seconds"] / result["records"])
 
 
-def compare(bootstrap: str, topic: str, client: str, mode: str, runs: int) -> dict[str, object]:
-    """The sides take turns to go first, so that a drift of the machine favours neither."""
-    print(f"{client}: {mode}", file=sys.stderr)
-    costs: dict[str, list[float]] = {side: [] for side in SIDES}
+def measure(
+    bootstrap: str, topic: str, clients: list[str], runs: int, until: float
+) -> dict[tuple[str, str], list[Pair]]:
+    """Each round has a pair of every case, so a disturbance costs each case one pair at most.
+
+    The sides take turns to go first, so that a drift of the machine favours neither.
+    """
+    pairs: dict[tuple[str, str], list[Pair]] = {(c, mode): [] for c in clients for mode in MODES}
+    started = time.monotonic()
     for run in range(runs):
-        for side in SIDES[::-1] if run % 2 else SIDES:
-            costs[side].append(microseconds_a_record(bootstrap, topic, client, side, mode))
-    ratios = [ours / stock for stock, ours in zip(*costs.values(), strict=True)]
+        now = time.monotonic()
+        if run >= LEAST_RUNS and now + (now - started) / run > until:
+            break
+        print(f"round {run + 1}", file=sys.stderr)
+        for (client, mode), costs in pairs.items():
+            cost = {
+                side: microseconds_a_record(bootstrap, topic, client, side, mode)
+                for side in (SIDES[::-1] if run % 2 else SIDES)
+            }
+            costs.append((cost["stock"], cost["stickyrack"]))
+    return pairs
+
+
+def summarize(client: str, mode: str, pairs: list[Pair]) -> dict[str, object]:
+    ratios = [ours / stock for stock, ours in pairs]
     return {
         "client": client,
         "mode": mode,
-        "stock_us": statistics.median(costs["stock"]),
-        "stickyrack_us": statistics.median(costs["stickyrack"]),
+        "pairs": len(pairs),
+        "stock_us": statistics.median(stock for stock, _ in pairs),
+        "stickyrack_us": statistics.median(ours for _, ours in pairs),
         "ratio": statistics.median(ratios),
         "lowest": min(ratios),
         "highest": max(ratios),
@@ -79,6 +103,7 @@ def compare(bootstrap: str, topic: str, client: str, mode: str, runs: int) -> di
 
 def main() -> None:
     arguments = parse_arguments()
+    until = time.monotonic() + arguments.seconds
     with ExitStack() as stack:
         bootstrap = arguments.bootstrap or stack.enter_context(Brokers(1)).bootstrap
         cluster, topic = Cluster(bootstrap), unique("records")
@@ -86,11 +111,8 @@ def main() -> None:
         stack.callback(cluster.delete_topic, topic)
         # A reader warms up on half as many as it measures, and must not meet the end.
         fill(bootstrap, topic, 2 * max(CLIENTS[client][1] for client in arguments.client))
-        rows = [
-            compare(bootstrap, topic, client, mode, arguments.runs)
-            for client in arguments.client
-            for mode in MODES
-        ]
+        pairs = measure(bootstrap, topic, arguments.client, arguments.runs, until)
+    rows = [summarize(*case, costs) for case, costs in pairs.items()]
     table = tabulate(rows, headers="keys", tablefmt="github", floatfmt=".2f")
     print(json.dumps(rows, indent=2) if arguments.json else table)
 
