@@ -16,15 +16,31 @@ from kafka.protocol.consumer.metadata import (
 from kafka.protocol.metadata import MetadataResponse
 
 
+class Stickyrack:
+    """As in the adapter, the time includes reading the replicas out of the client's metadata."""
+
+    def __init__(self):
+        from stickyrack import Assignor
+
+        self._assignor = Assignor()
+
+    def assign(self, cluster, members):
+        return self._assignor.assign(
+            [(member.member_id, member.metadata, member.group_instance_id) for member in members],
+            {
+                topic: [partitions[number].replica_nodes for number in range(len(partitions))]
+                for topic, partitions in cluster._partitions.items()
+            },
+            {broker.node_id: broker.rack for broker in cluster.brokers()},
+        )
+
+
 def load(name):
     if name == "kafka-python":
         from kafka.coordinator.assignors.cooperative_sticky import CooperativeStickyAssignor
 
         return CooperativeStickyAssignor()
-    from stickyrack import Assignor
-    from stickyrack._kafka_python.assignor import PartitionAssignor
-
-    return PartitionAssignor(Assignor())
+    return Stickyrack()
 
 
 def cluster_of(group):
