@@ -159,18 +159,21 @@ def test_a_listener_may_end_the_consumer(group, callback, end):
         assert (app.count + peer.count, app.held) == (4, set())
 
 
-def test_an_async_listener_may_close_the_consumer(group, partition):
+@pytest.mark.parametrize("end", ["close", "unsubscribe"])
+def test_an_async_listener_may_end_the_consumer(group, partition, end):
     app = App(group, subscribes=False)
 
     class Listener(AsyncConsumerRebalanceListener):
         async def on_partitions_assigned(self, assigned):
-            app.consumer.close()
+            getattr(app.consumer, end)()
 
         async def on_partitions_revoked(self, revoked):
             pass
 
     app.consumer.subscribe([partition.topic], listener=Listener())
-    assert (list(app.consumer), group.describe().seats) == ([], [])
+    with app:
+        app.poll_until(lambda: app.member.stats()["rebalance-total"] and not group.describe().seats)
+        assert (app.count, app.held) == (0, set())
 
 
 def test_a_listener_that_fails_in_close_does_not_keep_the_member_in_the_group(group, partition):

@@ -1,5 +1,6 @@
 """The client's fetcher, made to start a new partition at once and to fetch by topic id."""
 
+import contextlib
 import time
 from collections import deque
 from collections.abc import Callable, Collection, Mapping
@@ -150,10 +151,24 @@ class PromptFetcher(Fetcher):
                 self._doubt()
         super()._handle_fetch_response(node_id, fetch_offsets, send_time, response)
 
-    def _clear_pending_fetch_request(self, node_id: int, _: object) -> None:
-        super()._clear_pending_fetch_request(node_id, _)
+    def _clear_pending_fetch_request(self, node_id: int, result: object) -> None:
+        super()._clear_pending_fetch_request(node_id, result)
         self._held_since.pop(node_id, None)
-        self._wake()
+        if isinstance(result, Exception) and not isinstance(result, errors.Cancelled):
+            # The client has no back-off of its own for a login that fails.
+            with contextlib.suppress(RuntimeError):
+                self._net.call_later(self.config["retry_backoff_ms"] / 1000, self._wake)
+        else:
+            self._wake()
+
+    async def _send_list_offsets_request(self, *arguments: Any) -> Any:
+        """The client would not try again after an exception from a token provider."""
+        try:
+            return await super()._send_list_offsets_request(*arguments)
+        except errors.KafkaError:
+            raise
+        except Exception as error:
+            raise errors.KafkaConnectionError(error) from error
 
     async def _reset_offsets_for_node(self, *arguments: Any) -> None:
         await super()._reset_offsets_for_node(*arguments)

@@ -39,7 +39,8 @@ class Reader:
         self._turn = threading.RLock()
         self._thread: int | None = None
         self._has_ended_a_poll = False
-        self._deferred_close: Callable[[], None] | None = None
+        # What an async listener asked for. It runs on the IO thread, which cannot wait.
+        self._deferred: list[Callable[[], None]] = []
         self.has_records_in_hand = False
         # Records have been delivered since `group_metadata` was last called with none in hand.
         self.has_delivered = False
@@ -104,6 +105,8 @@ class Reader:
             consumer._consumer_timeout = 0
 
     def unsubscribe(self) -> None:
+        if self._defers(self.unsubscribe):
+            return
         try:
             if self._subscription.partitions_auto_assigned() and not self._consumer._closed:
                 self._hand_over_all()
@@ -111,11 +114,7 @@ class Reader:
             self._stock_unsubscribe()
 
     def close(self, *arguments: Any, **keywords: Any) -> None:
-        """An async listener runs on the IO thread, which cannot wait. Its poll closes for it."""
-        if threading.current_thread() is self._consumer._net._io_thread:
-            self._deferred_close = lambda: self._stock_close(*arguments, **keywords)
-            self._driver.wake()
-        else:
+        if not self._defers(lambda: self._stock_close(*arguments, **keywords)):
             self._stock_close(*arguments, **keywords)
 
     def stop(self, autocommit: bool, timeout_ms: float) -> None:
@@ -128,6 +127,13 @@ class Reader:
         finally:
             driver.call(driver.abandon)
             driver.wake()
+
+    def _defers(self, call: Callable[[], None]) -> bool:
+        if threading.current_thread() is not self._consumer._net._io_thread:
+            return False
+        self._deferred.append(call)
+        self._driver.wake()
+        return True
 
     def _hand_over_all(self) -> None:
         driver = self._driver
@@ -210,9 +216,8 @@ class Reader:
             return
         self._come_back()
         self._chores.do()
-        if close := self._deferred_close:
-            self._deferred_close = None
-            close()
+        while self._deferred:
+            self._deferred.pop(0)()
         if consumer._closed or not self._subscription.partitions_auto_assigned():
             return
         consumer._coordinator._invoke_completed_offset_commit_callbacks()

@@ -27,6 +27,7 @@ _PARTS = {
         _paused_partition_records _session_handlers _clear_pending_fetch_request(node_id,_)
         _create_fetch_requests() _handle_fetch_response(node_id,fetch_offsets,send_time,response)
         _reset_offsets_for_node(node_id,timestamps_and_epochs,partitions)
+        _send_list_offsets_request(node_id,timestamps_and_epochs)
         _validate_offsets_for_node(node_id,partitions_to_positions)
         fetched_records(max_records,update_offsets)
     """,
