@@ -22,6 +22,8 @@ const UNATTENDED_MS = 1000
 /** How long an application that gets nothing done is waited for, once it has asked to move on. */
 const PATIENCE_MS = 10_000
 
+type Handler = (message: Message, options?: object) => unknown
+
 const native = Readable.prototype
 const noCommit = (): Promise<void> => Promise.resolve()
 
@@ -109,6 +111,12 @@ export class Feed {
           this.#pipeTimer ??= setInterval(() => this.hands.checkPipes(), PIPE_CHECK_MS)
         return native.pipe.apply(stream, args)
       },
+      forEach: (handle: Handler, options?: object) =>
+        native.forEach.call(
+          stream,
+          typeof handle === 'function' ? this.#followed(handle) : handle,
+          options,
+        ),
       close: (callback?: Callback) => answer(this.close(), callback),
       isActive: () => this.isOpen && consumer.isActive(),
       isConnected: () => this.isOpen && consumer.isConnected(),
@@ -131,6 +139,17 @@ export class Feed {
     }
     if (this.#fetcher.isSpent && this.source.queued === 0) this.#end()
     return null
+  }
+
+  /** With a `concurrency`, `forEach` comes back for more while its handlers are still at work. */
+  #followed(handle: Handler): (message: Message, options?: object) => Promise<void> {
+    return async (message, options) => {
+      const [cursor] = this.source.cursorsOf([message])
+      const { offset } = message
+      const work = (async () => await handle(message, options))()
+      if (cursor) await this.hands.awaitListeners(cursor, offset, work)
+      await work
+    }
   }
 
   #unshift({ topic, partition, offset }: Message): void {

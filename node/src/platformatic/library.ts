@@ -36,8 +36,15 @@ const OLDEST_MINOR = 15
 const METHODS = ['consume', 'joinGroup', 'leaveGroup', 'commit', 'fetch', 'close']
 const STREAM_FIELDS = ['offsetsToFetch', 'offsetsCommitted']
 
+/** In the library an option that is given as `undefined` hides its default. Here it does not. */
+export function withOptions(defaults: object, options: object): ConsumerSettings {
+  const given = Object.entries(options).filter(([, value]) => value !== undefined)
+  return { ...defaults, ...Object.fromEntries(given) } as ConsumerSettings
+}
+
 export function settingsOf(library: Library, consumer: Consumer): ConsumerSettings {
-  return consumer[library.kOptions] as unknown as ConsumerSettings
+  const defaults = { ...library.defaultBaseOptions, ...library.defaultConsumerOptions }
+  return withOptions(defaults, consumer[library.kOptions])
 }
 
 /** Loads the library, having checked that it is a known version and the one behind `consumer`. */

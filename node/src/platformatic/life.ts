@@ -29,6 +29,8 @@ export class Life implements Context, Observer {
   readonly #given: ConsumerSettings
   readonly #commits = new Set<Promise<void>>()
   readonly #stopWatching: () => void
+  /** The topics that `#share` waits for. */
+  readonly #awaited = new Set<string>()
   #topics: string[] | undefined
   #share: Deferred | undefined
   #round: Deferred | undefined
@@ -95,6 +97,7 @@ export class Life implements Context, Observer {
     const { current } = this.client.consumer.topics
     if (this.#hasNewTopics) {
       this.#share ??= deferred()
+      for (const topic of current) if (!this.#topics?.includes(topic)) this.#awaited.add(topic)
       try {
         this.driver.subscribe(current)
       } catch (error) {
@@ -187,7 +190,7 @@ export class Life implements Context, Observer {
     if (isRejoin) this.client.emit('rejoin')
     this.#round?.resolve()
     this.#round = undefined
-    if (!isRejoin && partitions.length > 0) this.#endWait()
+    if (partitions.some(({ topic }) => this.#awaited.has(topic))) this.#endWait()
   }
 
   settled(): void {
@@ -218,6 +221,7 @@ export class Life implements Context, Observer {
   #endWait(): void {
     this.#share?.resolve()
     this.#share = undefined
+    this.#awaited.clear()
   }
 
   #noteLeft(): void {

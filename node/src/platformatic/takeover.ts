@@ -5,7 +5,14 @@ import type { Membership } from '../group/membership.js'
 import type { Client } from './client.js'
 import { eventually } from './eventually.js'
 import type { Feed } from './feed.js'
-import { answer, type Callback, type ConsumeOptions, type Kafka, type Stream } from './library.js'
+import {
+  answer,
+  type Callback,
+  type ConsumeOptions,
+  type Kafka,
+  type Stream,
+  withOptions,
+} from './library.js'
 import { Life } from './life.js'
 
 type Consume = (options: ConsumeOptions, callback: Callback<Stream>) => void
@@ -125,8 +132,7 @@ export class Takeover {
     if (this.#life?.driver.isStopping) await this.#life.driver.stop()
     this.#checkOpen()
     if (this.#life && !this.#life.driver.hasEnded) return this.#life
-    const overrides = Object.entries(options).filter(([, value]) => value !== undefined)
-    const given = { ...this.#client.settings, ...Object.fromEntries(overrides) }
+    const given = withOptions(this.#client.settings, options)
     this.#life = new Life(this.#client, this.#membership, this.#logger, given)
     return this.#life
   }

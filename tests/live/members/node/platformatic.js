@@ -22,7 +22,8 @@ function classicOptions() {
   for (const name of names) check(name in versions, name)
   return {
     protocols: names.map((name) => ({ name, version: versions[name] })),
-    heartbeatInterval: args.heartbeat_ms,
+    // The stock client takes `undefined` for an interval of 1 ms.
+    ...(args.heartbeat_ms && { heartbeatInterval: args.heartbeat_ms }),
   }
 }
 

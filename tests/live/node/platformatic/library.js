@@ -157,6 +157,15 @@ test('a heartbeat interval left at its default is shortened, and any other is ke
   assert.ok(beats[1] < 3)
 })
 
+test('an option that is undefined has its default', async (t) => {
+  const scene = await createScene(t, 1)
+  await scene.produce(1)
+  const names = ['heartbeatInterval', 'sessionTimeout', 'rebalanceTimeout', 'metadataMaxAge']
+  const config = Object.fromEntries(names.map((name) => [name, undefined]))
+  const member = await listen(scene, { config })
+  await until(() => member.records.length === 1)
+})
+
 test('records of an aborted transaction are not delivered', async (t) => {
   const scene = await createScene(t, 1)
   const transaction = await (await scene.transaction()).transaction()

@@ -65,6 +65,16 @@ const relay = () =>
     transform: (message, _, done) => setImmediate(done, null, message),
   })
 
+/** Takes any number of records at once, and handles each partition's in order. */
+function inTurn(handle) {
+  const last = new Map()
+  return async (message) => {
+    const turn = Promise.resolve(last.get(message.partition)).then(() => handle(message))
+    last.set(message.partition, turn)
+    await turn
+  }
+}
+
 /** Each handles one record at a time, and has Node's default buffers. */
 const READERS = {
   'for await': async (stream, handle) => {
@@ -76,14 +86,8 @@ const READERS = {
       handle(message).then(() => stream.resume())
     })
   },
-  'an async listener': (stream, handle) => {
-    const last = new Map()
-    stream.on('data', async (message) => {
-      const turn = Promise.resolve(last.get(message.partition)).then(() => handle(message))
-      last.set(message.partition, turn)
-      await turn
-    })
-  },
+  'an async listener': (stream, handle) => void stream.on('data', inTurn(handle)),
+  'a concurrent forEach': (stream, handle) => stream.forEach(inTurn(handle), { concurrency: 4 }),
   pipe: (stream, handle) => void stream.pipe(sink(handle)),
   'chained transforms': (stream, handle) => pipeline(stream, relay(), relay(), sink(handle)),
   'for await over a transform': async (stream, handle) => {

@@ -62,6 +62,7 @@ test('records that a batching transform keeps are not committed', async (t) => {
 
 const FAILING = {
   'a destination': (stream, handle) => pipeline(stream, sink(handle)),
+  'a concurrent forEach': (stream, handle) => stream.forEach(handle, { concurrency: 4 }),
   'an async listener': (stream, handle) =>
     new Promise((_, reject) => stream.on('data', handle).on('error', reject)),
 }
