@@ -227,7 +227,9 @@ fn a_file_that_cannot_be_read_is_refused_with_its_place() {
     assert!(
         message("group.id=g\nssl.keystore.location=C:\\users").contains("1.properties:2: Malformed \\uxxxx")
     );
-    assert!(message("spring:\n  kafka:\n    consumer:\n      group-id: g").contains("no consumer settings"));
+    assert!(
+        message("spring:\n  kafka:\n    consumer:\n      group-id: g").contains(":1: this looks like YAML")
+    );
     assert!(refusal(command(&["absent.properties"])).contains("absent.properties: "));
 }
 

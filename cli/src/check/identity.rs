@@ -6,10 +6,10 @@ use super::config::{Config, is_placeholder};
 const INSTANCE_ID: &str = "group.instance.id";
 const RACK: &str = "client.rack";
 
-pub fn check(config: &Config, all: &[Config]) -> Vec<Finding> {
+pub fn check(config: &Config, all: &[&Config]) -> Vec<Finding> {
     let mut findings = Vec::new();
     if let Some(id) = config.instance_id().filter(|id| !is_placeholder(id)) {
-        let earlier = all.iter().take_while(|other| !std::ptr::eq(*other, config));
+        let earlier = all.iter().take_while(|other| !std::ptr::eq(**other, config));
         let mut twins =
             earlier.filter(|other| other.instance_id() == Some(id) && may_share_group(config, other));
         if let Some(twin) = twins.next() {
@@ -31,7 +31,7 @@ pub fn check(config: &Config, all: &[Config]) -> Vec<Finding> {
             findings.push(config.finding("random-instance-id", INSTANCE_ID, cause, fix));
         }
     }
-    if config.get(RACK).is_none_or(str::is_empty) {
+    if config.get(RACK).map_or(config.is_whole(), str::is_empty) {
         let cause =
             format!("{RACK} is not set, so neither the assignor nor the broker can keep reads in the zone");
         let fix = format!("set {RACK} to the broker.rack of the zone that this consumer runs in");
@@ -42,6 +42,10 @@ pub fn check(config: &Config, all: &[Config]) -> Vec<Finding> {
 
 /// An instance id is unique only within its group. A file may leave the group to the program.
 fn may_share_group(a: &Config, b: &Config) -> bool {
+    // An application runs under one choice of profiles.
+    if a.file == b.file && a.profiles != b.profiles {
+        return false;
+    }
     match [a, b].map(|config| config.get("group.id").filter(|group| !is_placeholder(group))) {
         [Some(a), Some(b)] => a == b,
         _ => true,
@@ -49,9 +53,9 @@ fn may_share_group(a: &Config, b: &Config) -> bool {
 }
 
 /// An id that no file has, and that is advised to no other file.
-fn free_id(id: &str, config: &Config, all: &[Config]) -> String {
+fn free_id(id: &str, config: &Config, all: &[&Config]) -> String {
     let holders = all.iter().filter(|other| other.instance_id() == Some(id));
-    let position = holders.take_while(|other| !std::ptr::eq(*other, config)).count();
+    let position = holders.take_while(|other| !std::ptr::eq(**other, config)).count();
     let candidates = (2..).map(|number| format!("{id}-{number}"));
     let mut free =
         candidates.filter(|candidate| all.iter().all(|other| other.instance_id() != Some(candidate)));

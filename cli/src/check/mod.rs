@@ -1,8 +1,12 @@
-//! `stickyrack check`: finds the settings in consumers' .properties files that cause rebalances.
+//! `stickyrack check`: finds the settings in consumers' files that cause rebalances.
 
 mod config;
+mod framework;
 mod identity;
+mod keys;
+mod spelling;
 mod strategies;
+mod syntax;
 mod timeouts;
 
 use std::collections::HashSet;
@@ -18,9 +22,15 @@ use crate::table::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// One .properties file for each consumer
+    /// One .properties, .yml or .env file for each consumer or application
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
+    /// Check only with these profiles active, instead of with none and with each
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    profile: Vec<String>,
+    /// The consumers are StickyrackConsumer, or come from the Spring Boot starter
+    #[arg(long)]
+    stickyrack_consumer: bool,
     /// How long a static member is away when it restarts
     #[arg(long, value_name = "MS")]
     restart_ms: Option<u32>,
@@ -42,9 +52,12 @@ struct Finding {
     /// None where the cause is a default, or a setting that is missing.
     line: Option<usize>,
     rule: &'static str,
-    setting: &'static str,
+    setting: String,
     cause: String,
     fix: String,
+    /// The profiles or channels that it concerns, unless it concerns all in the file.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    only: Vec<String>,
 }
 
 /// Exits with 1 if there are findings. Every file is read before anything is printed.
@@ -52,22 +65,46 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>
     // Overlapping globs name a file twice, and it must not clash with itself.
     let mut seen = HashSet::new();
     let paths = args.files.iter().filter(|&path| seen.insert(path.canonicalize().unwrap_or(path.clone())));
-    let configs = paths.map(|path| Config::read(path)).collect::<Result<Vec<_>, _>>()?;
+    let read = |path: &PathBuf| Config::read(path, &args.profile, args.stickyrack_consumer);
+    let files = paths.map(read).collect::<Result<Vec<_>, _>>()?;
+    let all: Vec<_> = files.iter().flatten().collect();
 
     let (mut findings, mut advice) = (Vec::new(), Vec::new());
-    for config in &configs {
-        findings.extend(timeouts::check(config, args.restart_ms, args.record_ms)?);
-        advice.extend(timeouts::advise(config)?);
-        findings.extend(strategies::check(config));
-        findings.extend(identity::check(config, &configs));
+    for configs in &files {
+        let (mut found, mut advised) = (Vec::new(), Vec::new());
+        for config in configs {
+            found.extend(timeouts::check(config, args.restart_ms, args.record_ms)?);
+            found.extend(strategies::check(config));
+            found.extend(keys::check(config));
+            found.extend(identity::check(config, &all));
+            advised.extend(timeouts::advise(config)?);
+        }
+        findings.extend(merge(found, configs.len()));
+        advice.extend(merge(advised, configs.len()));
     }
     if args.json {
         let report = serde_json::json!({ "findings": findings, "advice": advice });
         writeln!(out, "{}", serde_json::to_string_pretty(&report)?)?;
     } else {
-        print(&findings, &advice, configs.len(), out)?;
+        print(&findings, &advice, files.len(), out)?;
     }
     Ok(if findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+/// What several of a file's consumers share is told once.
+fn merge(findings: Vec<Finding>, consumers: usize) -> Vec<Finding> {
+    let mut merged = Vec::<Finding>::new();
+    for finding in findings {
+        match merged
+            .iter_mut()
+            .find(|it| (it.line, &it.cause, &it.fix) == (finding.line, &finding.cause, &finding.fix))
+        {
+            Some(same) => same.only.extend(finding.only),
+            None => merged.push(finding),
+        }
+    }
+    merged.iter_mut().filter(|it| it.only.len() == consumers).for_each(|it| it.only.clear());
+    merged
 }
 
 fn print(
@@ -77,9 +114,10 @@ fn print(
     out: &mut impl Write,
 ) -> std::io::Result<()> {
     let labelled = findings.iter().map(|it| ("", it)).chain(advice.iter().map(|it| ("advice: ", it)));
-    for (label, Finding { file, line, rule, cause, fix, .. }) in labelled {
+    for (label, Finding { file, line, rule, cause, fix, only, .. }) in labelled {
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        writeln!(out, "{}{line}: {label}{rule}", printable(file))?;
+        let only = if only.is_empty() { String::new() } else { format!(" ({})", only.join(", ")) };
+        writeln!(out, "{}{line}: {label}{rule}{}", printable(file), printable(&only))?;
         writeln!(out, "  cause: {}\n  fix:   {}\n", printable(cause), printable(fix))?;
     }
     let plural = |count: usize| if count == 1 { "" } else { "s" };

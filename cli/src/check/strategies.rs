@@ -3,7 +3,8 @@
 use stickyrack_core::Strategy;
 
 use super::Finding;
-use super::config::Config;
+use super::config::{Config, is_placeholder};
+use super::spelling::likely;
 
 const KEY: &str = "partition.assignment.strategy";
 const OURS: &str = "io.stickyrack.kafka.";
@@ -36,6 +37,9 @@ impl Entry {
         }
         let simple_name = text.strip_prefix(OURS).or(text.strip_prefix(KAFKAS));
         let strategy = Strategy::ALL.into_iter().find(|&strategy| simple_name == Some(class_of(strategy)));
+        let is_only_ours =
+            |it: &Strategy| matches!(it, Strategy::CooperativeRange | Strategy::CooperativeRoundRobin);
+        let strategy = strategy.filter(|it| text.starts_with(OURS) || !is_only_ours(it));
         Self { class: text.to_owned(), strategy, was_protocol_name: false }
     }
 
@@ -52,9 +56,35 @@ fn entries(listed: &str) -> impl Iterator<Item = Entry> {
     listed.split(',').map(str::trim).filter(|text| !text.is_empty()).map(Entry::new)
 }
 
-pub fn lists_our_cooperative_class(config: &Config) -> bool {
+/// The strategies of the listed classes that are stickyrack's.
+pub fn ours(config: &Config) -> Vec<Strategy> {
     let listed = config.get(KEY).filter(|_| !config.uses_consumer_protocol()).unwrap_or_default();
-    entries(listed).any(|entry| entry.is(true) && entry.class.starts_with(OURS) && !entry.was_protocol_name)
+    let ours = entries(listed).filter(|entry| entry.class.starts_with(OURS) && !entry.was_protocol_name);
+    ours.filter_map(|entry| entry.strategy).collect()
+}
+
+/// A class that is neither the user's own nor one that exists.
+fn misspelt(config: &Config, entry: &Entry) -> Option<Finding> {
+    let class = &entry.class;
+    let simple_name = class.rsplit('.').next().unwrap_or_default();
+    let in_package = |package: &str| Strategy::ALL.map(|strategy| format!("{package}{}", class_of(strategy)));
+    let meant = match likely(class, [OURS, KAFKAS].into_iter().flat_map(in_package)) {
+        Some(meant) if exists(&meant) => Some(meant),
+        None if class.contains('.') && !class.contains("stickyrack") => return None,
+        _ => likely(simple_name, Strategy::ALL.map(class_of))
+            .or_else(|| likely(class, Strategy::ALL.map(Strategy::name))?.parse().ok().map(class_of))
+            .map(|simple_name| format!("{OURS}{simple_name}")),
+    };
+    let cause = format!("there is no class {class}, so the consumer fails to start");
+    let fix = match meant {
+        Some(meant) => format!("write {meant}"),
+        None => format!("name a class with its package, such as {OURS}{}", class_of(Strategy::default())),
+    };
+    Some(config.finding("unknown-class", KEY, cause, fix))
+}
+
+fn exists(class: &str) -> bool {
+    Entry::new(class).strategy.is_some()
 }
 
 pub fn check(config: &Config) -> Vec<Finding> {
@@ -62,10 +92,13 @@ pub fn check(config: &Config) -> Vec<Finding> {
     if config.uses_consumer_protocol() {
         return listed.filter(|list| !list.is_empty()).map(|_| unused(config)).into_iter().collect();
     }
-    let Some(listed) = listed else { return vec![eager_default(config)] };
+    let Some(listed) = listed else {
+        return Vec::from_iter((config.is_whole() && !config.is_ours).then(|| eager_default(config)));
+    };
     let entries: Vec<_> = entries(listed).collect();
 
-    let mut findings = Vec::new();
+    let unknown = entries.iter().filter(|entry| entry.strategy.is_none() && !is_placeholder(listed));
+    let mut findings: Vec<_> = unknown.filter_map(|entry| misspelt(config, entry)).collect();
     if entries.iter().any(|entry| entry.was_protocol_name) {
         let cause = format!("{listed:?} holds librdkafka's strategy names, and Java takes only class names");
         let fix = format!("set {KEY}={}", classes(entries.iter()));

@@ -24,7 +24,7 @@ pub fn check(
     record_ms: Option<f64>,
 ) -> Result<Vec<Finding>, String> {
     let session = config.number(SESSION, 45_000)?;
-    let heartbeat = config.number(HEARTBEAT, 3_000)?;
+    let heartbeat = heartbeat(config, session)?;
     let records = config.number(POLL_RECORDS, 500)?;
     let interval = config.number(POLL_INTERVAL, 300_000)?;
 
@@ -43,6 +43,10 @@ pub fn check(
     Ok(findings)
 }
 
+fn heartbeat(config: &Config, session: Option<u32>) -> Result<Option<u32>, String> {
+    config.number(HEARTBEAT, if config.is_ours { session.map_or(0, default_heartbeat_ms) } else { 3_000 })
+}
+
 /// An assignor cannot hasten its consumer's heartbeats, and a moved partition waits for one.
 pub fn advise(config: &Config) -> Result<Option<Finding>, String> {
     let (Some(session), Some(heartbeat)) =
@@ -53,14 +57,17 @@ pub fn advise(config: &Config) -> Result<Option<Finding>, String> {
     let advised = default_heartbeat_ms(session);
     // Above a third of the session it is a finding.
     let is_slow = heartbeat > advised && heartbeat <= session / 3;
-    Ok((is_slow && strategies::lists_our_cooperative_class(config)).then(|| {
-        let cause = format!(
-            "with the assignor class alone, each partition that moves is unread for up to {}",
-            config.quote(HEARTBEAT, heartbeat)
-        );
-        let fix = format!("set {HEARTBEAT}={advised}, or use StickyrackConsumer or the Spring Boot starter");
-        config.finding("slow-handover", HEARTBEAT, cause, fix)
-    }))
+    Ok((is_slow && !config.is_ours && strategies::ours(config).iter().any(|it| it.is_cooperative())).then(
+        || {
+            let cause = format!(
+                "with the assignor class alone, each partition that moves is unread for up to {}",
+                config.quote(HEARTBEAT, heartbeat)
+            );
+            let fix =
+                format!("set {HEARTBEAT}={advised}, or use StickyrackConsumer or the Spring Boot starter");
+            config.finding("slow-handover", HEARTBEAT, cause, fix)
+        },
+    ))
 }
 
 fn set_by_broker(config: &Config, key: &'static str) -> Finding {
