@@ -21,6 +21,7 @@ class Meter:
             "bootstrap_servers": self.bootstrap,
             "group_id": self._group,
             "auto_offset_reset": "earliest",
+            "client_rack": "az-a",
         }
 
     def is_done(self, count: int) -> bool:
