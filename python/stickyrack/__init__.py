@@ -4,6 +4,7 @@ To use it in a consumer, see `stickyrack.kafka_python.attach` and `stickyrack.ai
 """
 
 from . import _native
+from . import metrics as metrics
 from ._assign import Result, assign
 from ._assignor import Assignor
 from ._attachment import Attachment

@@ -212,6 +212,10 @@ class Member:
     def stats(self) -> dict[str, float]:
         return dict(self._native.stats(_now_ms()))
 
+    def metrics(self) -> list[tuple[str, str, str | None, float]]:
+        """Each has a name, a help text, the label `cause` or None, and a value."""
+        return self._native.metrics(_now_ms())
+
     def _give_after_progress(self, event: Callable[..., None], *arguments: object) -> None:
         with self.lock:
             silent_s, finished = self.driver.progress()

@@ -9,6 +9,7 @@ import aiokafka
 from ._attachment import Attachment, check_version, make_member
 from ._errors import InvalidInputError
 from ._options import MemberOptions
+from ._roster import enlist
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -34,4 +35,6 @@ def attach(
     # This imports the client's private modules, so it comes after the version check.
     from ._aiokafka.takeover import take_over
 
-    return Attachment(member, take_over(consumer, member, migrating))
+    attachment = Attachment(member, take_over(consumer, member, migrating))
+    enlist(member, consumer._client._client_id)
+    return attachment

@@ -16,6 +16,9 @@ use self::events::{PositionInput, borrowed};
 use crate::errors::{guarded, raise};
 use crate::input::{self, items};
 
+/// Name, help, cause and value.
+type SampleOutput = (&'static str, &'static str, Option<&'static str>, f64);
+
 struct State {
     core: member::Member,
     /// How long the latest event took that could have run the leader's step.
@@ -223,6 +226,11 @@ impl Member {
 
     fn stats(&self, py: Python<'_>, now_ms: u64) -> PyResult<Vec<(&'static str, f64)>> {
         self.briefly(py, |state| Ok(state.core.assignor().stats(now_ms).to_vec()))
+    }
+
+    fn metrics(&self, py: Python<'_>, now_ms: u64) -> PyResult<Vec<SampleOutput>> {
+        let samples = self.briefly(py, |state| Ok(state.core.metrics(now_ms)))?;
+        Ok(samples.into_iter().map(|it| (it.name, it.help, it.cause, it.value)).collect())
     }
 
     /// For tests: panics while holding the lock.
