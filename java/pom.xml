@@ -32,6 +32,8 @@
     <spring-boot.version>4.2.1</spring-boot.version>
     <spring-boot.oldest.version>3.1.12</spring-boot.oldest.version>
     <spring-kafka.oldest.version>3.0.17</spring-kafka.oldest.version>
+    <micrometer.version>1.18.0</micrometer.version>
+    <opentelemetry.version>1.68.0</opentelemetry.version>
     <slf4j.version>1.7.36</slf4j.version>
     <gson.version>2.13.1</gson.version>
     <!-- Holds PLATFORM/LIBRARY for each platform that goes into the jar. ci/steps/java fills it for the host. -->

@@ -88,6 +88,9 @@
                     <include>io/stickyrack/StickyrackException*</include>
                     <include>META-INF/LICENSE</include>
                   </includes>
+                  <excludes>
+                    <exclude>io/stickyrack/internal/consumer/**</exclude>
+                  </excludes>
                 </filter>
               </filters>
             </configuration>

@@ -45,6 +45,12 @@
       <version>${kafka.oldest.version}</version>
       <scope>provided</scope>
     </dependency>
+    <dependency>
+      <groupId>io.micrometer</groupId>
+      <artifactId>micrometer-core</artifactId>
+      <version>${micrometer.version}</version>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 
   <build>

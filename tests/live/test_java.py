@@ -1,26 +1,12 @@
 """What is particular to the Java client, and the examples of docs/java.md."""
 
-import contextlib
-import re
 import subprocess
-import textwrap
 
 import pytest
-from harness.base import ROOT, wait_for
+from java_programs import JAVA, MEMBER, example, for_group, running
+from test_static_members import die_while_revoking
 
-PAGE = (ROOT / "docs/java.md").read_text()
-MEMBER = ROOT / "tests/live/members/java"
-JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 LEADERS_LINE = "stickyrack cooperative-sticky: members=1 partitions=2"
-
-
-def example(containing):
-    (block,) = [b for b in re.findall(r"```\w+\n(.*?)```", PAGE, re.DOTALL) if containing in b]
-    return block
-
-
-def for_group(text, group):
-    return text.replace("localhost:9092", group.cluster.bootstrap).replace("billing", group.id)
 
 
 def source_command(source, folder):
@@ -28,51 +14,22 @@ def source_command(source, folder):
     return [*JAVA, "-cp", f"{MEMBER}/target/libs/*", folder / "Example.java"]
 
 
-@contextlib.contextmanager
-def running(command, folder):
-    """Gives a function that waits until the program has printed each of its arguments."""
-    log = folder / "example.out"
-
-    def printed(texts):
-        assert process.poll() is None, log.read_text()
-        return all(text in log.read_text() for text in texts)
-
-    with log.open("w") as out:
-        process = subprocess.Popen(command, cwd=folder, stdout=out, stderr=subprocess.STDOUT)
-    try:
-        yield lambda *texts: wait_for(lambda: printed(texts), f"{texts} in {log}")
-    finally:
-        process.kill()
-        process.wait()
-
-
-def test_the_manuals_consumer_reads(group, tmp_path):
+def test_the_manuals_consumer_reads_and_retires(group, tmp_path):
     topic = group.create_topic(2)
     group.produce()
-    source = for_group(example("class Orders"), group).replace('"orders"', f'"{topic}"')
-    with running(source_command(source, tmp_path), tmp_path) as wait_printed:
-        wait_printed(LEADERS_LINE, f"read {topic}-0", f"read {topic}-1")
+    source = for_group(example("java.md", "class Orders"), group, topic)
+    with running(source_command(source, tmp_path), tmp_path) as program:
+        program.wait_printed(LEADERS_LINE, f"read {topic}-0", f"read {topic}-1")
+        program.stop()
+    assert not group.describe().seats
+    assert len(group.committed()) == 2
 
 
 def test_the_manuals_plain_example_prints_its_assignments(tmp_path):
-    output = subprocess.check_output(source_command(example("class Plain"), tmp_path), text=True)
+    source = example("java.md", "class Plain")
+    output = subprocess.check_output(source_command(source, tmp_path), text=True)
     assert '"assignment":{"m":{"t":[0,1]}}' in output
     assert output.endswith("{t=[0, 1]}\n")
-
-
-def test_the_manuals_spring_settings_work_from_a_fat_jar(group, tmp_path):
-    application = (MEMBER / "spring/src/main/java/example/Application.java").read_text()
-    assert textwrap.indent(example("@Bean"), "  ") in application
-    topic = group.create_topic(2)
-    group.produce()
-    settings = for_group(example("spring.kafka"), group) + f"topic={topic}\n"
-    (tmp_path / "application.properties").write_text(settings)
-    command = [*JAVA, "-jar", MEMBER / "spring/target/application.jar"]
-    with running(command, tmp_path) as wait_printed:
-        # The share shows that the rack and the locality reached the assignor.
-        leaders = [racks[0] for racks in group.racks()[topic]]
-        remote = f"remote={50 * sum(rack != 'az-a' for rack in leaders):.1f}%"
-        wait_printed(LEADERS_LINE, remote, f"read {topic}-0", f"read {topic}-1")
 
 
 @pytest.mark.parametrize(
@@ -100,6 +57,22 @@ def test_the_oldest_client_leads_the_newest(group, strategy):
     group.verify()
 
 
+def test_a_member_that_overran_its_poll_interval_tells_its_log_the_broker_and_the_leader(group):
+    group.create_topic(2)
+    proxy = group.proxy()
+    leader = group.join("java")
+    slow = group.join("java", bootstrap=proxy.bootstrap, rebalance_ms=5000)
+    slow.command("stall 7000")
+    reason = "its application had overrun the poll interval"
+    group.wait_for(
+        lambda: any(slow.name in e["line"] and reason in e["line"] for e in leader.events("led")),
+        "the leader's line",
+    )
+    assert "max.poll.interval.ms of 5000" in slow.log()
+    reasons = [join.request.reason for join in proxy.requests("JoinGroup")]
+    assert (reasons[0], reason in reasons) == ("the consumer has started", True)
+
+
 @pytest.mark.long
 def test_a_static_member_that_does_not_resume_a_handover_is_warned(group):
     group.create_topic(4)
@@ -113,3 +86,14 @@ def test_a_static_member_that_does_not_resume_a_handover_is_warned(group):
     successor.wait_event("joined")
     assert "Handover.resume" in successor.log()
     assert "Handover.resume" not in doomed.log() + newcomer.log()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "options",
+    [{"strategy": "stock:cooperative-sticky"}, {"plain": True}],
+    ids=["our-consumer-with-kafkas-assignor", "kafkas-consumer-with-resume"],
+)
+def test_a_static_member_that_died_while_revoking_resumes_the_handover(group, options):
+    die_while_revoking(group, "java", **options)
+    group.verify()

@@ -82,6 +82,22 @@ def test_nothing_is_read_until_the_assigned_callback_has_succeeded(scene, versio
     assert scene(version, "failInAssigned") == {"heard": ["assigned 2", "no state", "assigned 2"]}
 
 
+@both_versions
+def test_a_gained_partition_does_not_wait_for_an_idle_fetch(scene, version):
+    assert scene(version, "gainBesideIdleFetch", "az-a") == {"position": 2}
+
+
+@both_versions
+def test_the_metrics_count_causes_lost_partitions_and_failed_commits(scene, version):
+    assert scene(version, "overrunThePollInterval") == {
+        "started": 1,
+        "stalled": 1,
+        "application": 1,
+        "stickyrack_partitions_lost_total": 2,
+        "stickyrack_commit_failures_total": 1,
+    }
+
+
 def test_the_applications_pause_outlasts_a_join_and_ours_does_not(scene):
     assert scene("newest", "pauseThroughJoin") == {"paused": [0]}
 
@@ -96,3 +112,21 @@ def test_a_deleted_topic_does_not_hold_up_the_rebalance(scene, version):
 )
 def test_a_static_member_retires_for_good_and_a_kip_848_one_just_closes(scene, version, kind):
     assert scene(version, "retire", kind) == {"later": 0, "members": 0, "committed": 10}
+
+
+@long
+@pytest.mark.parametrize(
+    "version", ["3.5.2", "3.6.2", "3.7.2", "3.8.1", "3.9.1", "4.0.1", "4.1.1", "4.2.1", "4.3.1"]
+)
+@pytest.mark.parametrize(
+    ("arguments", "seen"),
+    [
+        ("leaveDuringJoin listener", {"committed": 40}),
+        ("gainBesideIdleFetch az-a", {"position": 2}),
+    ],
+    ids=["leave", "gain"],
+)
+def test_every_minor_version_between_has_the_private_parts_that_we_use(
+    scene, version, arguments, seen
+):
+    assert scene(version, *arguments.split()) == seen

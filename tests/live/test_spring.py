@@ -94,7 +94,8 @@ def test_the_application_can_choose_otherwise(scene, setting, assignor):
 
 @long
 @pytest.mark.parametrize(
-    ("setting", "named"), [("stickyrack.locallity=off", "locallity"), ("stickyrack.weight=0", "weight")]
+    ("setting", "named"),
+    [("stickyrack.locallity=off", "locallity"), ("stickyrack.weight=0", "weight")],
 )
 def test_a_bad_property_stops_the_application_and_is_named(scene, setting, named):
     assert named in scene("newest", "startUp", setting)["error"]

@@ -21,7 +21,8 @@ def printed(*command):
 
 
 def java():
-    for module, artifact in (("client", "stickyrack"), ("broker", "stickyrack-broker")):
+    for module in ("client", "broker", "spring-boot-starter"):
+        artifact = "stickyrack" if module == "client" else f"stickyrack-{module}"
         jar = ROOT / f"java/{module}/target/{artifact}-{MANIFEST['version']}.jar"
         with zipfile.ZipFile(jar) as archive:
             files = [name for name in sorted(archive.namelist()) if "/internal/" not in name]

@@ -15,10 +15,10 @@ use crate::handle;
 const OUTPUT_ASSIGNMENT: jint = 0;
 const OUTPUT_TARGET: jint = 1;
 
-struct State {
-    assignor: Assignor,
+pub struct State {
+    pub assignor: Assignor,
     /// A call's input, and then its output until Java fetches it.
-    flat: Flat,
+    pub flat: Flat,
 }
 
 /// `host` stands unless the options name another.
@@ -282,8 +282,7 @@ unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeStats
         flat.put_count(stats.len());
         for (name, value) in stats {
             flat.put_text(name);
-            let bits = value.to_bits();
-            flat.ints.extend([(bits >> 32) as i32, bits as i32]);
+            flat.put_double(value);
         }
         flat.sizes()
     })

@@ -64,6 +64,11 @@ impl Flat {
         self.ints.push(count as i32);
     }
 
+    pub fn put_double(&mut self, value: f64) {
+        let bits = value.to_bits();
+        self.ints.extend([(bits >> 32) as i32, bits as i32]);
+    }
+
     pub fn put_text(&mut self, text: &str) {
         self.put_blob(|bytes| bytes.extend_from_slice(text.as_bytes()));
     }

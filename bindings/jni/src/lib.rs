@@ -6,6 +6,7 @@ mod coordinator;
 mod flat;
 mod handle;
 mod member;
+mod metrics;
 
 use jni::EnvUnowned;
 use jni::objects::{JClass, JString};

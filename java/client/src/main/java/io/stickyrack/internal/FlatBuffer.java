@@ -94,6 +94,11 @@ public final class FlatBuffer {
     return ints[intPosition++];
   }
 
+  /** Reads a double. */
+  public double nextDouble() {
+    return Double.longBitsToDouble((long) next() << 32 | Integer.toUnsignedLong(next()));
+  }
+
   /** Reads a text that is not null. */
   public String nextText() {
     int length = next();

@@ -161,11 +161,36 @@ public final class NativeAssignor extends NativeHandle {
     FlatBuffer output = output(nativeStats(address(), now()), scratch);
     Map<String, Double> stats = new LinkedHashMap<>();
     for (int left = output.next(); left > 0; left--) {
-      String name = output.nextText();
-      long bits = (long) output.next() << 32 | Integer.toUnsignedLong(output.next());
-      stats.put(name, Double.longBitsToDouble(bits));
+      stats.put(output.nextText(), output.nextDouble());
     }
     return stats;
+  }
+
+  /** Notes that a join begins, by its cause's label, and returns the cause in words. */
+  public synchronized String onJoin(String cause) {
+    FlatBuffer input = new FlatBuffer();
+    input.putText(cause);
+    return output(nativeOnJoin(address(), input.ints(), input.bytes(), now()), scratch).nextText();
+  }
+
+  /** Counts partitions that were taken away without a handover. */
+  public synchronized void onLost(int partitions) {
+    nativeOnLost(address(), partitions);
+  }
+
+  /** Counts a commit that failed. */
+  public synchronized void onCommitFailure() {
+    nativeOnCommitFailure(address());
+  }
+
+  /** Takes {@code text? rack, count {count {text? rack}}}, the replicas of each held partition. */
+  public synchronized List<Sample> metrics(FlatBuffer input) {
+    FlatBuffer out = output(nativeMetrics(address(), input.ints(), input.bytes(), now()), scratch);
+    List<Sample> samples = new ArrayList<>();
+    for (int left = out.next(); left > 0; left--) {
+      samples.add(new Sample(out.nextText(), out.nextText(), out.nextText(), out.nextDouble()));
+    }
+    return samples;
   }
 
   /** Returns the native memory that the buffers keep. */
@@ -213,6 +238,14 @@ public final class NativeAssignor extends NativeHandle {
   private native boolean nativeMustRejoin(long address);
 
   private native long nativeStats(long address, long now);
+
+  private native long nativeOnJoin(long address, int[] ints, byte[] bytes, long now);
+
+  private native void nativeOnLost(long address, int partitions);
+
+  private native void nativeOnCommitFailure(long address);
+
+  private native long nativeMetrics(long address, int[] ints, byte[] bytes, long now);
 
   private native long nativeBufferBytes(long address);
 

@@ -25,7 +25,10 @@ abstract class ConsumerAssignor implements ConsumerPartitionAssignor, Configurab
   private final RebalanceProtocol protocol;
   private final GroupConverter converter = new GroupConverter();
   private Settings settings;
+
+  /** {@code internal.consumer.Meter} reads this field by its name. */
   private NativeAssignor core;
+
   private boolean eager;
   private boolean everAssigned;
 
@@ -65,6 +68,7 @@ abstract class ConsumerAssignor implements ConsumerPartitionAssignor, Configurab
 
   @Override
   public synchronized ByteBuffer subscriptionUserData(Set<String> topics) {
+    Driver.noteJoin();
     byte[] userData = core().userData(eager);
     return userData.length == 0 ? null : ByteBuffer.wrap(userData);
   }
@@ -102,6 +106,7 @@ abstract class ConsumerAssignor implements ConsumerPartitionAssignor, Configurab
     }
     input.putBlob(assignment.userData());
     core.onAssignment(present(metadata, "metadata").generationId(), input);
+    Driver.noteAssignment(core);
     boolean mustRejoin = core.mustRejoin();
     Handover.expect(mustRejoin);
     if (!everAssigned) {

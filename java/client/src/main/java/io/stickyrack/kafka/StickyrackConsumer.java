@@ -113,30 +113,23 @@ public final class StickyrackConsumer<K, V> extends KafkaConsumer<K, V> {
 
   @Override
   public void commitSync() {
-    if (!driver.commitSync(null, null)) {
-      super.commitSync();
-    }
+    driver.commitSync(null, null, () -> super.commitSync());
   }
 
   @Override
   public void commitSync(Duration timeout) {
-    if (!driver.commitSync(null, timeout)) {
-      super.commitSync(timeout);
-    }
+    driver.commitSync(null, timeout, () -> super.commitSync(timeout));
   }
 
   @Override
   public void commitSync(Map<TopicPartition, OffsetAndMetadata> offsets) {
-    if (!driver.commitSync(Objects.requireNonNull(offsets), null)) {
-      super.commitSync(offsets);
-    }
+    driver.commitSync(Objects.requireNonNull(offsets), null, () -> super.commitSync(offsets));
   }
 
   @Override
   public void commitSync(Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout) {
-    if (!driver.commitSync(Objects.requireNonNull(offsets), timeout)) {
-      super.commitSync(offsets, timeout);
-    }
+    driver.commitSync(
+        Objects.requireNonNull(offsets), timeout, () -> super.commitSync(offsets, timeout));
   }
 
   @Override
@@ -146,17 +139,16 @@ public final class StickyrackConsumer<K, V> extends KafkaConsumer<K, V> {
 
   @Override
   public void commitAsync(OffsetCommitCallback callback) {
-    if (!driver.commitAsync(null, callback)) {
-      super.commitAsync(callback);
-    }
+    driver.commitAsync(null, callback, observed -> super.commitAsync(observed));
   }
 
   @Override
   public void commitAsync(
       Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
-    if (!driver.commitAsync(Objects.requireNonNull(offsets), callback)) {
-      super.commitAsync(offsets, callback);
-    }
+    driver.commitAsync(
+        Objects.requireNonNull(offsets),
+        callback,
+        observed -> super.commitAsync(offsets, observed));
   }
 
   @Override

@@ -33,6 +33,13 @@ final class Consumers {
     return new KafkaConsumer<>(config, new StringDeserializer(), new StringDeserializer());
   }
 
+  static StickyrackConsumer<String, String> ours(String clientId) {
+    String address = "127.0.0.1:" + NO_BROKER.getLocalPort();
+    Map<String, Object> config =
+        Map.of("bootstrap.servers", address, "group.id", "test", "client.id", clientId);
+    return new StickyrackConsumer<>(config, new StringDeserializer(), new StringDeserializer());
+  }
+
   /** Returns the consumer's {@code ConsumerCoordinator}, which Kafka 3.7 moved into a delegate. */
   static Object coordinator(KafkaConsumer<?, ?> consumer) throws ReflectiveOperationException {
     try {

@@ -64,14 +64,13 @@ final class DrivenConsumer<K, V> implements InvocationHandler {
         return null;
       }
       case "commitSync" -> {
-        if (driver.commitSync(offsets(arguments), timeout)) {
-          return null;
-        }
+        driver.commitSync(
+            offsets(arguments), timeout, () -> Reflection.call(consumer, method, arguments));
+        return null;
       }
       case "commitAsync" -> {
-        if (driver.commitAsync(offsets(arguments), find(arguments, OffsetCommitCallback.class))) {
-          return null;
-        }
+        commitAsync(offsets(arguments), find(arguments, OffsetCommitCallback.class));
+        return null;
       }
       case "groupMetadata" -> driver.noteGroupMetadata();
       case "close" -> {
@@ -85,6 +84,14 @@ final class DrivenConsumer<K, V> implements InvocationHandler {
       default -> {}
     }
     return Reflection.call(consumer, method, arguments);
+  }
+
+  private void commitAsync(
+      Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
+    driver.commitAsync(
+        offsets,
+        callback,
+        offsets == null ? consumer::commitAsync : it -> consumer.commitAsync(offsets, it));
   }
 
   private ConsumerRebalanceListener subscribed(ConsumerRebalanceListener springs) {

@@ -1,5 +1,6 @@
 package io.stickyrack.spring;
 
+import io.stickyrack.metrics.MicrometerMetrics;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
@@ -8,6 +9,7 @@ import org.springframework.boot.autoconfigure.condition.ConditionalOnProperty;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.context.ApplicationContext;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Configuration;
 import org.springframework.kafka.config.AbstractKafkaListenerContainerFactory;
 import org.springframework.kafka.config.KafkaListenerEndpointRegistry;
 
@@ -32,6 +34,16 @@ public class StickyrackAutoConfiguration {
   @Bean
   Shutdown stickyrackShutdown(StickyrackProperties properties, ApplicationContext context) {
     return new Shutdown(properties.getHandoverTimeout(), context);
+  }
+
+  /** Boot binds every {@code MeterBinder} to its registries. */
+  @Configuration(proxyBeanMethods = false)
+  @ConditionalOnClass(name = "io.micrometer.core.instrument.binder.MeterBinder")
+  static class Metrics {
+    @Bean
+    MicrometerMetrics stickyrackMetrics() {
+      return new MicrometerMetrics();
+    }
   }
 
   /** It looks the other beans up late, as every post-processor must. */

@@ -1,5 +1,6 @@
 package io.stickyrack.internal.consumer;
 
+import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -8,11 +9,18 @@ import java.util.Set;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.NoOffsetForPartitionException;
 import org.apache.kafka.common.Cluster;
 import org.apache.kafka.common.IsolationLevel;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.Node;
 import org.apache.kafka.common.PartitionInfo;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.errors.InterruptException;
+import org.apache.kafka.common.errors.TimeoutException;
+import org.apache.kafka.common.errors.WakeupException;
+import org.apache.kafka.common.utils.Time;
+import org.apache.kafka.common.utils.Timer;
 
 /**
  * Clears the way for a gained partition's first fetch. Kafka has one connection to each broker, and
@@ -22,6 +30,8 @@ import org.apache.kafka.common.TopicPartition;
 final class Arrivals {
   /** A partition that has had a record since then will probably end its fetch soon by itself. */
   private static final long QUIET_MS = 50;
+
+  private static final long POSITIONS_MS = 100;
 
   /** In a larger cluster a member reads from few of the brokers. */
   private static final int MAX_EARLY_CONNECTIONS = 12;
@@ -34,6 +44,7 @@ final class Arrivals {
   /** Gained, and not yet answered for by a broker. */
   private final Set<TopicPartition> arriving = new HashSet<>();
 
+  private KafkaException failure;
   private long gainedAt;
   private boolean hasConnected;
 
@@ -69,8 +80,35 @@ final class Arrivals {
     }
   }
 
-  /** Does not block. */
+  /**
+   * Kafka looks no position up during a join, and the next join may begin at once. Past the limit
+   * the lookup goes on between polls, while the kept partitions flow.
+   */
+  void awaitPositions() {
+    Timer timer = Time.SYSTEM.timer(POSITIONS_MS);
+    try {
+      for (TopicPartition partition : arriving) {
+        if (kafka.subscriptions.isAssigned(partition)) {
+          consumer.position(partition, Duration.ofMillis(timer.remainingMs()));
+          timer.update();
+        }
+      }
+    } catch (WakeupException e) {
+      consumer.wakeup();
+    } catch (TimeoutException | NoOffsetForPartitionException | InterruptException e) {
+      // Kafka's own lookup comes to the same.
+    } catch (KafkaException e) {
+      failure = e;
+    }
+  }
+
+  /** Does not block. Throws what {@link #awaitPositions} kept from failing the rebalance. */
   void advance() {
+    if (failure != null) {
+      KafkaException e = failure;
+      failure = null;
+      throw e;
+    }
     if (!hasConnected && kafka.isJoining()) {
       connectToLeaders();
     }

@@ -3,6 +3,7 @@ package io.stickyrack.internal.consumer;
 import io.stickyrack.internal.FlatBuffer;
 import io.stickyrack.internal.NativeMember;
 import io.stickyrack.internal.NativeMember.Coverage;
+import io.stickyrack.internal.consumer.Causes.Cause;
 import java.util.List;
 import java.util.Set;
 import org.apache.kafka.clients.ClientResponse;
@@ -96,19 +97,19 @@ final class Audit {
     DescribedGroupMember own = ownEntry(group);
     Coverage coverage = own == null ? Coverage.WHOLE : coverage(group, own);
     if (own != null && hasChanged(own)) {
-      rejoin("it has returned with other topics, another rack or another weight");
+      rejoin(Cause.RETURNED);
     } else if (coverage == Coverage.WHOLE) {
       enter(Stage.OVER);
     } else if (coverage == Coverage.PENDING && now < patientUntil) {
       dueAt = now + kafka.group.sessionTimeoutMs;
     } else {
-      rejoin("partitions of its topics have no reader");
+      rejoin(Cause.UNREAD);
     }
   }
 
-  private void rejoin(String reason) {
+  private void rejoin(Cause cause) {
     enter(Stage.OVER);
-    consumer.enforceRebalance("stickyrack: " + reason);
+    cause.rejoin(consumer);
   }
 
   /** Returns null until there is an answer. A group that is refused to us has no members. */

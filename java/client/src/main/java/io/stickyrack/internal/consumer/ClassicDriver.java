@@ -1,8 +1,6 @@
 package io.stickyrack.internal.consumer;
 
-import io.stickyrack.kafka.Handover;
 import java.time.Duration;
-import java.util.Collection;
 import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Set;
@@ -15,8 +13,6 @@ import org.apache.kafka.clients.consumer.InvalidOffsetException;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.consumer.OffsetCommitCallback;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.errors.RebalanceInProgressException;
-import org.apache.kafka.common.errors.TimeoutException;
 import org.apache.kafka.common.utils.Time;
 import org.apache.kafka.common.utils.Timer;
 
@@ -28,25 +24,28 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
   /** While gained partitions are about to become fetchable. */
   private static final long ARRIVAL_SLICE_MS = 2;
 
-  private final Consumer<K, V> consumer;
-  private final Internals kafka;
-  private final Session session;
-  private final Commits commits;
-  private final Batch<K, V> batch;
-  private final TopicWatch topics;
-  private final Audit audit;
+  final Meter meter;
+  final Causes causes;
+  final Consumer<K, V> consumer;
+  final Internals kafka;
+  final Session session;
+  final Commits commits;
+  final Batch<K, V> batch;
+  final TopicWatch topics;
+  final Audit audit;
   private final Rehearsal rehearsal;
-  private final Arrivals arrivals;
-  private final Holds holds;
-  private volatile Retirement retirement;
+  final Arrivals arrivals;
+  final Holds holds;
+  volatile Retirement retirement;
 
   /** Those that no {@code onPartitionsAssigned} has returned for. */
-  private final Set<TopicPartition> unannounced = new LinkedHashSet<>();
+  final Set<TopicPartition> unannounced = new LinkedHashSet<>();
 
   /** Null unless we know the member to be on its way out. */
-  private Leaving leaving;
+  Leaving leaving;
 
-  private boolean isInListener;
+  private boolean isInOurClose;
+  boolean isInListener;
   private boolean hasCommitted;
   private boolean usesTransactions;
 
@@ -62,12 +61,28 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     session = new Session(kafka, consumer);
     batch = new Batch<>(consumer, kafka.subscriptions);
     topics = new TopicWatch(consumer, kafka);
-    commits = new Commits(consumer, kafka, session, topics);
+    meter = new Meter(kafka);
+    causes = new Causes(kafka, session);
+    commits = new Commits(consumer, kafka, session, topics, meter);
     audit = new Audit(consumer, kafka);
     rehearsal = new Rehearsal(consumer, kafka, configs);
     arrivals = new Arrivals(consumer, kafka, configs);
     holds = new Holds(consumer);
     retirement = new Retirement(consumer, kafka);
+    Roster.add(meter);
+    kafka.metrics.addReporter(new CloseHook(this::noteClose));
+  }
+
+  void explainJoin() {
+    causes.explainJoin(meter);
+  }
+
+  private void noteClose() {
+    Roster.remove(meter);
+    if (!isInOurClose) {
+      // The application's callbacks must not run inside Kafka's close.
+      CompletableFuture.runAsync(retirement::announce);
+    }
   }
 
   @Override
@@ -76,7 +91,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
       retirement = new Retirement(consumer, kafka);
     }
     // Kafka refuses a null.
-    return application == null ? null : new Listener(application);
+    return application == null ? null : new Listener(this, application);
   }
 
   @Override
@@ -87,7 +102,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     boolean mayStop;
     kafka.acquire();
     try {
-      IS_POLLING.set(true);
+      POLLING.set(this);
       batch.finish();
       if (kafka.subscriptions.hasAutoAssignedPartitions()) {
         records = pollAsMember(timer);
@@ -97,7 +112,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
         records = pollAsOutsider(timer, timeout);
       }
     } finally {
-      IS_POLLING.set(null);
+      POLLING.set(null);
       kafka.release();
     }
     if (mayStop) {
@@ -177,24 +192,29 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
   }
 
   @Override
-  public boolean commitSync(Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout) {
+  public void commitSync(
+      Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout, Runnable kafkasCommit) {
     kafka.acquire();
     try {
       noteCommit(offsets);
-      return commits.syncDuringJoin(
-          offsets, timer(timeout == null ? kafka.apiTimeoutMs : timeout.toMillis()));
+      commits.sync(
+          offsets, timer(timeout == null ? kafka.apiTimeoutMs : timeout.toMillis()), kafkasCommit);
     } finally {
       kafka.release();
     }
   }
 
   @Override
-  public boolean commitAsync(
-      Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
+  public void commitAsync(
+      Map<TopicPartition, OffsetAndMetadata> offsets,
+      OffsetCommitCallback callback,
+      java.util.function.Consumer<OffsetCommitCallback> kafkasCommit) {
     kafka.acquire();
     try {
       noteCommit(offsets);
-      return commits.asyncDuringJoin(offsets, callback);
+      if (!commits.asyncDuringJoin(offsets, callback)) {
+        kafkasCommit.accept(commits.observed(callback));
+      }
     } finally {
       kafka.release();
     }
@@ -209,7 +229,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     }
   }
 
-  private Timer timer(long limitMs) {
+  Timer timer(long limitMs) {
     return leaving == null ? Time.SYSTEM.timer(limitMs) : leaving.timer(limitMs);
   }
 
@@ -225,6 +245,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
       Leaving how = new Leaving(kafka, Leaving.DEFAULT_TIMEOUT_MS);
       leave(how, kafkasUnsubscribe);
       audit.restart();
+      causes.restart();
       how.finishUnsubscribe();
     } finally {
       kafka.release();
@@ -242,6 +263,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
       return;
     }
     try {
+      isInOurClose = true;
       leave(how, kafkasClose);
     } finally {
       kafka.release();
@@ -272,6 +294,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     Leaving how = new Leaving(kafka, Leaving.DEFAULT_TIMEOUT_MS);
     leave(how, kafkasUnsubscribe);
     audit.restart();
+    causes.restart();
     retirement.left();
     how.leaveForGood(memberId);
   }
@@ -284,91 +307,5 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
   @Override
   public CompletableFuture<Void> retire() {
     return retirement.ask();
-  }
-
-  private final class Listener implements ConsumerRebalanceListener {
-    private final ConsumerRebalanceListener application;
-
-    Listener(ConsumerRebalanceListener application) {
-      this.application = application;
-    }
-
-    @Override
-    public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
-      holds.release();
-      session.synced();
-      commits.synced();
-      audit.synced();
-      retirement.synced();
-      Handover.resume(consumer);
-      // After an exception Kafka calls again at the next poll, but with no partitions.
-      unannounced.addAll(partitions);
-      arrivals.gained(partitions);
-      topics.gained(partitions);
-      topics.place();
-      var gained = unannounced.size() == partitions.size() ? partitions : Set.copyOf(unannounced);
-      tell(() -> application.onPartitionsAssigned(gained));
-      unannounced.clear();
-      holds.hold(isPolling() ? arrivals.inTheWay() : Set.of());
-    }
-
-    @Override
-    public void onPartitionsRevoked(Collection<TopicPartition> partitions) {
-      holds.release();
-      unannounced.removeAll(partitions);
-      Leaving how = howLeaving();
-      batch.putBackUnfinished();
-      // Before the application's own commit, which must have the last word. Kafka commits by itself
-      // before an eager member's join.
-      if (kafka.autoCommits && (kafka.isCooperative || how != null || !isPolling())) {
-        commits.autoCommit(partitions, timer(kafka.apiTimeoutMs));
-      }
-      tell(() -> application.onPartitionsRevoked(partitions));
-    }
-
-    /** Kafka also calls this when the member leaves during a join, with its place intact. */
-    @Override
-    public void onPartitionsLost(Collection<TopicPartition> partitions) {
-      holds.release();
-      unannounced.removeAll(partitions);
-      Leaving how = howLeaving();
-      try {
-        if (how != null && kafka.isMember()) {
-          revokeDuringJoin(partitions);
-        } else {
-          tell(() -> application.onPartitionsLost(partitions));
-        }
-      } finally {
-        if (how != null) {
-          how.abandonJoin();
-        }
-      }
-    }
-
-    private void revokeDuringJoin(Collection<TopicPartition> partitions) {
-      try {
-        onPartitionsRevoked(partitions);
-      } catch (RebalanceInProgressException | TimeoutException e) {
-        LOG.warn("stickyrack: the last commit of {} failed: {}", partitions, e.toString());
-      }
-    }
-
-    /** Only here do we learn of {@code close(CloseOptions)}, which older clients cannot link. */
-    private Leaving howLeaving() {
-      if (leaving == null && kafka.isClosing()) {
-        leaving = new Leaving(kafka, Leaving.UNKNOWN_TIMEOUT_MS);
-      }
-      return leaving;
-    }
-
-    private void tell(Runnable callback) {
-      boolean wasInListener = isInListener;
-      isInListener = true;
-      try {
-        callback.run();
-      } finally {
-        isInListener = wasInListener;
-      }
-    }
   }
 }

@@ -58,10 +58,12 @@ final class CommitRequests {
 
   private final Internals kafka;
   private final Session session;
+  private final Meter meter;
 
-  CommitRequests(Internals kafka, Session session) {
+  CommitRequests(Internals kafka, Session session, Meter meter) {
     this.kafka = kafka;
     this.session = session;
+    this.meter = meter;
   }
 
   /** Retries and throws as {@code commitSync} does. */
@@ -96,6 +98,10 @@ final class CommitRequests {
       backOff(awaitsJoin, timer, isWakeable);
       if (timer.isExpired()) {
         throw new TimeoutException("could not commit " + offsets + " in time: " + error);
+      }
+      // The caller counts the one that is thrown, and waiting for a join to end is no failure.
+      if (error != Errors.ILLEGAL_GENERATION && error != Errors.REBALANCE_IN_PROGRESS) {
+        meter.commitFailed();
       }
     }
   }

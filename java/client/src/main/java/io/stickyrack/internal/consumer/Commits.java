@@ -6,6 +6,7 @@ import java.util.Set;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.consumer.OffsetCommitCallback;
+import org.apache.kafka.clients.consumer.RetriableCommitFailedException;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.errors.InterruptException;
@@ -20,6 +21,9 @@ final class Commits {
   /** For a commit that the application did not ask to wait for. */
   private static final long PROMPT_MS = 500;
 
+  /** Longer than any of the polls that we make of Kafka. */
+  private static final long HEAD_START_MS = 1_000;
+
   /** How long after a round the next ones count as the same rebalance. */
   private static final long REBALANCE_MS = 1_000;
 
@@ -27,15 +31,18 @@ final class Commits {
   private final Internals kafka;
   private final TopicWatch topics;
   private final CommitRequests requests;
-  private long tickedAt;
+  private final Meter meter;
+  private long tickDueAt;
   private long excusedUntil;
   private boolean isJoinExcused;
 
-  Commits(Consumer<?, ?> consumer, Internals kafka, Session session, TopicWatch topics) {
+  Commits(
+      Consumer<?, ?> consumer, Internals kafka, Session session, TopicWatch topics, Meter meter) {
     this.consumer = consumer;
     this.kafka = kafka;
     this.topics = topics;
-    requests = new CommitRequests(kafka, session);
+    requests = new CommitRequests(kafka, session, meter);
+    this.meter = meter;
   }
 
   /** Commits these partitions' positions. As with Kafka's auto-commit, a failure is only logged. */
@@ -47,7 +54,20 @@ final class Commits {
     } catch (InterruptException e) {
       throw e;
     } catch (KafkaException e) {
-      Driver.LOG.warn("stickyrack: the auto-commit of {} failed: {}", offsets, e.toString());
+      autoCommitEnded(offsets, e);
+    }
+  }
+
+  private void autoCommitEnded(Map<TopicPartition, OffsetAndMetadata> offsets, Exception error) {
+    meter.commitEnded(error);
+    if (error instanceof RetriableCommitFailedException) {
+      tickDueAt = Math.min(tickDueAt, System.currentTimeMillis() + kafka.group.retryBackoffMs);
+    } else if (error != null) {
+      Driver.LOG.warn(
+          "{}stickyrack: the auto-commit of {} failed: {}",
+          meter.logPrefix,
+          offsets,
+          error.toString());
     }
   }
 
@@ -66,25 +86,55 @@ final class Commits {
     }
   }
 
-  /** Auto-commits during a join. Kafka has committed shortly before it. */
+  /**
+   * Auto-commits in Kafka's place. Kafka's timer starts again with each rebalance and rests during
+   * one, and its commit would take in the stale positions of a recreated topic.
+   */
   void tick() {
     long now = System.currentTimeMillis();
     if (isJoinExcused && now >= excusedUntil && kafka.withdrawExcuse()) {
       isJoinExcused = false;
     }
-    if (!kafka.autoCommits || !kafka.awaitsJoin() || !kafka.isMember()) {
-      tickedAt = now;
-    } else if (now - tickedAt >= kafka.autoCommitMs) {
-      autoCommit(consumer.assignment(), Time.SYSTEM.timer(PROMPT_MS));
-      tickedAt = System.currentTimeMillis();
+    if (!kafka.autoCommits) {
+      return;
+    }
+    kafka.postponeAutoCommit(kafka.autoCommitMs + HEAD_START_MS);
+    if (!kafka.isMember()) {
+      tickDueAt = now + kafka.autoCommitMs;
+    } else if (now >= tickDueAt) {
+      if (kafka.refusesCommits()) {
+        autoCommit(consumer.assignment(), Time.SYSTEM.timer(PROMPT_MS));
+      } else {
+        consumer.commitAsync(topics.positions(), this::autoCommitEnded);
+      }
+      tickDueAt = System.currentTimeMillis() + kafka.autoCommitMs;
     }
   }
 
-  /** Returns false if the commit is Kafka's to make. */
-  boolean syncDuringJoin(Map<TopicPartition, OffsetAndMetadata> offsets, Timer timer) {
+  void sync(Map<TopicPartition, OffsetAndMetadata> offsets, Timer timer, Runnable kafkasCommit) {
     Map<TopicPartition, OffsetAndMetadata> refused = refusedByKafka(offsets);
-    requests.commit(refused, timer, true);
-    return !refused.isEmpty();
+    try {
+      if (refused.isEmpty()) {
+        kafkasCommit.run();
+      } else {
+        requests.commit(refused, timer, true);
+      }
+    } catch (KafkaException e) {
+      meter.commitEnded(e);
+      throw e;
+    }
+  }
+
+  /** Returns a callback that counts a failure, and then does as this one, which may be null. */
+  OffsetCommitCallback observed(OffsetCommitCallback callback) {
+    return (offsets, error) -> {
+      meter.commitEnded(error);
+      if (callback != null) {
+        callback.onComplete(offsets, error);
+      } else if (error != null) {
+        Driver.LOG.error("{}the commit of {} failed", meter.logPrefix, offsets, error);
+      }
+    };
   }
 
   /** Returns false if the commit is Kafka's to make, or to tell the callback has failed. */

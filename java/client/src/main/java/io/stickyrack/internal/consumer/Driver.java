@@ -1,10 +1,12 @@
 package io.stickyrack.internal.consumer;
 
+import io.stickyrack.internal.NativeAssignor;
 import io.stickyrack.internal.NativeLibrary;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
@@ -33,7 +35,7 @@ public class Driver<K, V> {
   static final Logger LOG = LoggerFactory.getLogger("io.stickyrack.kafka");
 
   /** Set while one of our polls runs, in which Kafka calls the assignor. */
-  static final ThreadLocal<Boolean> IS_POLLING = new ThreadLocal<>();
+  static final ThreadLocal<ClassicDriver<?, ?>> POLLING = new ThreadLocal<>();
 
   final Function<Duration, ConsumerRecords<K, V>> kafkasPoll;
   final Runnable kafkasUnsubscribe;
@@ -59,7 +61,21 @@ public class Driver<K, V> {
 
   /** Returns whether a driver polls on this thread. */
   public static boolean isPolling() {
-    return IS_POLLING.get() != null;
+    return POLLING.get() != null;
+  }
+
+  /** For an assignor: Kafka is making a JoinGroup on this thread. */
+  public static void noteJoin() {
+    if (isPolling()) {
+      POLLING.get().explainJoin();
+    }
+  }
+
+  /** For an assignor: its core has been told of an assignment on this thread. */
+  public static void noteAssignment(NativeAssignor core) {
+    if (isPolling()) {
+      POLLING.get().meter.told(core);
+    }
   }
 
   /** Returns the listener to subscribe with in place of the application's. */
@@ -72,18 +88,18 @@ public class Driver<K, V> {
     return kafkasPoll.apply(timeout);
   }
 
-  /**
-   * Comes before {@code commitSync}, and returns whether it has done the commit in its place. Null
-   * offsets are the positions, and a null timeout is the default.
-   */
-  public boolean commitSync(Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout) {
-    return false;
+  /** Stands for {@code commitSync}. Null offsets are the positions; a null timeout, the default. */
+  public void commitSync(
+      Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout, Runnable kafkasCommit) {
+    kafkasCommit.run();
   }
 
   /** The same for {@code commitAsync}. The callback may be null too. */
-  public boolean commitAsync(
-      Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
-    return false;
+  public void commitAsync(
+      Map<TopicPartition, OffsetAndMetadata> offsets,
+      OffsetCommitCallback callback,
+      Consumer<OffsetCommitCallback> kafkasCommit) {
+    kafkasCommit.accept(callback);
   }
 
   /** Comes after {@code groupMetadata}. */

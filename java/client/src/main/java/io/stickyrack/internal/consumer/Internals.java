@@ -8,6 +8,8 @@ import static io.stickyrack.internal.consumer.Reflection.read;
 import java.lang.reflect.Field;
 import java.lang.reflect.Method;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
 import org.apache.kafka.clients.GroupRebalanceConfig;
 import org.apache.kafka.clients.KafkaClient;
 import org.apache.kafka.clients.Metadata;
@@ -18,6 +20,7 @@ import org.apache.kafka.clients.consumer.internals.ConsumerNetworkClient;
 import org.apache.kafka.clients.consumer.internals.RequestFuture;
 import org.apache.kafka.clients.consumer.internals.SubscriptionState;
 import org.apache.kafka.common.Node;
+import org.apache.kafka.common.metrics.Metrics;
 import org.apache.kafka.common.utils.Timer;
 
 /**
@@ -43,6 +46,13 @@ final class Internals {
   final Metadata metadata;
   final ConsumerInterceptors<?, ?> interceptors;
   final GroupRebalanceConfig group;
+  final List<?> assignors;
+  final Metrics metrics;
+  final String clientId;
+
+  /** Null if the consumer has none. */
+  final String rack;
+
   final boolean isCooperative;
   final boolean autoCommits;
   final int autoCommitMs;
@@ -59,6 +69,8 @@ final class Internals {
   private final Field joinCommit;
   private final Field coordinatorNode;
   private final Field rejoinNeeded;
+  private final Field rejoinReason;
+  private final Timer autoCommitTimer;
   private final Field heartbeatThread;
   private final Field generation;
   private final Field generationId;
@@ -97,6 +109,8 @@ final class Internals {
     subscriptions = (SubscriptionState) read(consumer, field(type, "subscriptions"));
     metadata = (Metadata) read(consumer, field(type, "metadata"));
     interceptors = (ConsumerInterceptors<?, ?>) read(consumer, field(type, "interceptors"));
+    metrics = (Metrics) read(consumer, field(type, "metrics"));
+    clientId = (String) read(consumer, field(type, "clientId"));
     apiTimeoutMs = (Integer) read(consumer, field(type, "defaultApiTimeoutMs"));
 
     coordinator = read(consumer, field(type, "coordinator"));
@@ -104,11 +118,15 @@ final class Internals {
     isCooperative = read(coordinator, "protocol") == RebalanceProtocol.COOPERATIVE;
     autoCommits = (Boolean) read(coordinator, "autoCommitEnabled");
     autoCommitMs = (Integer) read(coordinator, "autoCommitIntervalMs");
+    autoCommitTimer = (Timer) read(coordinator, "nextAutoCommitTimer");
+    assignors = (List<?>) read(coordinator, "assignors");
+    rack = (String) ((Optional<?>) read(coordinator, "rackId")).orElse(null);
     Class<?> coordinators = coordinator.getClass();
     joinFuture = field(coordinators, "joinFuture");
     joinCommit = field(coordinators, "autoCommitOffsetRequestFuture");
     coordinatorNode = field(coordinators, "coordinator");
     rejoinNeeded = field(coordinators, "rejoinNeeded");
+    rejoinReason = field(coordinators, "rejoinReason");
     heartbeatThread = field(coordinators, "heartbeatThread");
     generation = field(coordinators, "generation");
     generationId = field(generation.getType(), "generationId");
@@ -207,6 +225,22 @@ final class Internals {
     network.pollNoWakeup();
     network.tryConnect(node);
     return true;
+  }
+
+  /** Why Kafka last wanted to join, which it puts in the JoinGroup. */
+  String joinReason() {
+    return (String) guarded(rejoinReason);
+  }
+
+  void setJoinReason(String reason) {
+    synchronized (coordinator) {
+      Reflection.write(coordinator, rejoinReason, reason);
+    }
+  }
+
+  /** Only under auto-commit. */
+  void postponeAutoCommit(long delayMs) {
+    autoCommitTimer.updateAndReset(delayMs);
   }
 
   /** Makes the next join believe that its auto-commit is done. Not to be called during a join. */

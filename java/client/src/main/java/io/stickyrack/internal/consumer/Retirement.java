@@ -16,10 +16,14 @@ final class Retirement {
     LEFT
   }
 
+  /** A partition with no leader may not get a position at all. */
+  private static final long POSITIONS_MS = 5_000;
+
   private final Consumer<?, ?> consumer;
   private final Internals kafka;
   private final CompletableFuture<Void> end = new CompletableFuture<>();
   private volatile boolean isWanted;
+  private volatile long wantedAt;
   private Stage stage = Stage.READING;
 
   Retirement(Consumer<?, ?> consumer, Internals kafka) {
@@ -29,7 +33,10 @@ final class Retirement {
 
   /** Any thread may call it. */
   CompletableFuture<Void> ask() {
-    isWanted = true;
+    if (!isWanted) {
+      wantedAt = System.currentTimeMillis();
+      isWanted = true;
+    }
     return end.copy();
   }
 
@@ -51,11 +58,17 @@ final class Retirement {
     // An eager member would read nothing during the round.
     if (!kafka.isCooperative || !kafka.isMember() || consumer.assignment().isEmpty()) {
       stage = Stage.DUE;
-    } else if (stage == Stage.READING) {
+    } else if (stage == Stage.READING && isReadyToRejoin()) {
       stage = Stage.REJOINING;
-      consumer.enforceRebalance("stickyrack: the member retires");
+      Causes.Cause.RETIRING.rejoin(consumer);
     }
     return isDue();
+  }
+
+  /** Kafka looks no position up during a join, so a partition without one would go unread. */
+  private boolean isReadyToRejoin() {
+    return kafka.subscriptions.hasAllFetchPositions()
+        || System.currentTimeMillis() - wantedAt > POSITIONS_MS;
   }
 
   boolean isDue() {

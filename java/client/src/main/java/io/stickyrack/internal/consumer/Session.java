@@ -28,6 +28,9 @@ final class Session {
   /** No heartbeat that is answered after the latest look was sent before this. */
   private long unansweredSince;
 
+  /** A time before the member got its id, and with that its session. */
+  private long namelessAt;
+
   private boolean wasSure;
 
   Session(Internals kafka, Consumer<?, ?> consumer) {
@@ -39,9 +42,10 @@ final class Session {
             .orElseThrow();
   }
 
-  /** A SyncGroup proves nothing: the coordinator may answer it from what it has stored. */
+  /** A SyncGroup renews nothing: the coordinator may answer it from what it has stored. */
   void synced() {
     syncedAt = System.currentTimeMillis();
+    prove(namelessAt);
     if (!isSure()) {
       kafka.beatBy(syncedAt, syncedAt);
     }
@@ -64,7 +68,7 @@ final class Session {
       answeredAtLook = answered;
       coordinatorAtLook = coordinator;
       unansweredSince = kafka.awaitsHeartbeat() ? kafka.lastHeartbeatAt() : now;
-      boolean isSure = now < provenAt + kafka.group.sessionTimeoutMs && kafka.isMember();
+      boolean isSure = !hasLapsed() && kafka.isMember();
       if (wasSure && !isSure) {
         // After a slow batch it may be only the last look that is old.
         kafka.beatBy(now, now);
@@ -74,9 +78,17 @@ final class Session {
     }
   }
 
+  /** Whether a whole session has passed with no proof. */
+  boolean hasLapsed() {
+    return System.currentTimeMillis() >= provenAt + kafka.group.sessionTimeoutMs;
+  }
+
   /** Plans the next heartbeat, and returns how long Kafka may poll before we must look again. */
   long plan() {
     long now = System.currentTimeMillis();
+    if (!kafka.isJoining() && kafka.identity().memberId.isEmpty()) {
+      namelessAt = now;
+    }
     if (kafka.coordinator() == null) {
       // Kafka's back-off from a missing coordinator ends with the poll.
       return CALM_SLICE_MS;

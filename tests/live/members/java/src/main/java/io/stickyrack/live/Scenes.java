@@ -4,6 +4,9 @@ import static io.stickyrack.live.Stage.POLL;
 import static io.stickyrack.live.Stage.await;
 import static io.stickyrack.live.Stage.read;
 
+import io.stickyrack.internal.Sample;
+import io.stickyrack.internal.consumer.Meter;
+import io.stickyrack.internal.consumer.Roster;
 import io.stickyrack.kafka.StickyrackConsumer;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -13,6 +16,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.regex.Pattern;
 import org.apache.kafka.clients.consumer.CloseOptions;
+import org.apache.kafka.clients.consumer.CommitFailedException;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.consumer.ConsumerRebalanceListener;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
@@ -235,6 +239,34 @@ public final class Scenes {
     leaver.close();
     read(survivor, 1);
     stage.report("position", survivor.position(moved));
+  }
+
+  /** Reports the metrics of its causes and failures that are not 0. */
+  void overrunThePollInterval() throws Exception {
+    Consumer<String, String> consumer =
+        create("max.poll.interval.ms", 5000, "auto.commit.interval.ms", 3_600_000);
+    consumer.subscribe(List.of(stage.topic));
+    stage.send(2);
+    read(consumer, 2);
+    await("the member to leave", () -> stage.describe().members().isEmpty());
+    try {
+      consumer.commitSync();
+    } catch (CommitFailedException expected) {
+      read(consumer, 2);
+    }
+    consumer.enforceRebalance("a reason of its own");
+    Meter meter = Roster.open().keySet().iterator().next();
+    await(
+        "the rebalance",
+        () ->
+            consumer.poll(POLL).isEmpty()
+                && meter.samples().stream()
+                    .anyMatch(it -> it.cause.equals("application") && it.value > 0));
+    for (Sample sample : meter.samples()) {
+      if (sample.value > 0 && (!sample.cause.isEmpty() || sample.name.matches(".*(lost|fail).*"))) {
+        stage.report(sample.cause.isEmpty() ? sample.name : sample.cause, sample.value);
+      }
+    }
   }
 
   void retire() throws Exception {
