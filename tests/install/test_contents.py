@@ -1,12 +1,13 @@
 """Each package holds what a user needs, for every platform that was built."""
 
 import json
+import re
 import tarfile
 import zipfile
 from pathlib import PurePosixPath
 
 import pytest
-from packages import DIST, HOST, VERSION, package, platforms
+from packages import DIST, HOST, ROOT, VERSION, package, platforms
 
 
 def folders_of(names, stem):
@@ -27,6 +28,14 @@ def test_one_jar_holds_every_platform_and_no_kafka(artifact):
 def test_each_jar_has_its_sources_and_javadoc(artifact, kind, suffix):
     names = zipfile.ZipFile(DIST / f"{artifact}-{VERSION}-{kind}.jar").namelist()
     assert [name for name in names if name.endswith(f"Assignor{suffix}")]
+
+
+def test_the_starter_describes_each_documented_property_to_an_ide():
+    jar = zipfile.ZipFile(DIST / f"stickyrack-spring-boot-starter-{VERSION}.jar")
+    properties = json.loads(jar.read("META-INF/spring-configuration-metadata.json"))["properties"]
+    rows = re.findall(r"^\| (`stickyrack\..*?) \|", (ROOT / "docs/spring.md").read_text(), re.M)
+    documented = {f"stickyrack{name}" for name in re.findall(r"\.[\w-]+", "".join(rows))}
+    assert {each["name"] for each in properties if each.get("description")} == documented
 
 
 def test_the_npm_tarball_holds_every_platform_and_runs_no_script():

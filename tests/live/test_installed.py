@@ -14,14 +14,12 @@ from pathlib import Path
 
 import pytest
 from harness.base import ROOT
+from java_programs import DEPENDENCY_PLUGIN, MAVEN_REPOSITORY, maven_repository
 
 DIST = Path(os.environ.get("STICKYRACK_DIST", ROOT / "build/dist"))
 MEMBERS = ROOT / "tests/live/members"
 MANIFEST = json.loads((ROOT / "package.json").read_text())
 PAGE = (ROOT / "docs/installing.md").read_text()
-# Apart from the developer's own, which the test must neither use nor change.
-MAVEN_REPOSITORY = ROOT / "build/maven-repository"
-DEPENDENCY_PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 POM = """<project>
   <modelVersion>4.0.0</modelVersion>
   <groupId>example</groupId><artifactId>consumer</artifactId><version>1</version>
@@ -99,7 +97,8 @@ def test_java(group, tmp_path_factory):
     built = MEMBERS / "java/target"
     shutil.copytree(built / "libs", project / "libs", ignore=shutil.ignore_patterns("stickyrack*"))
     shutil.copy(built / "member.jar", project / "libs")
-    shutil.rmtree(MAVEN_REPOSITORY / "io/stickyrack", ignore_errors=True)
     resolve = f"mvn {DEPENDENCY_PLUGIN}:copy-dependencies -DoutputDirectory=libs"
-    shell(f"{documented('mvn install:install-file')}; {resolve}", project, rust=False)
+    with maven_repository():
+        shutil.rmtree(MAVEN_REPOSITORY / "io/stickyrack", ignore_errors=True)
+        shell(f"{documented('mvn install:install-file')}; {resolve}", project, rust=False)
     consume(group, "java", ["java", "-cp", project / "libs/*", "io.stickyrack.live.Member"])
