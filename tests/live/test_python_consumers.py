@@ -134,7 +134,7 @@ def test_closing_commits_revokes_and_leaves(group, kind, caplog):
         everything = app.held
     assert app.calls == [("assigned", everything), ("revoked", everything)]
     assert not group.describe().seats
-    [line] = (record for record in caplog.records if record.name == "stickyrack")
+    [line] = (record for record in caplog.records if ": members=" in record.message)
     assert line.levelname == "INFO"
     assert line.message.startswith(f"group '{group.id}': stickyrack cooperative-sticky: members=1")
     with KafkaPython(group) as other:
