@@ -193,6 +193,23 @@ async def test_brokers_with_older_request_versions_serve_it(group, proxy):
     assert {it.request.version for it in proxy.requests("JoinGroup")} == {3}
 
 
+@pytest.mark.long
+def test_a_rolling_restart_of_the_brokers_repeats_and_misses_nothing(tmp_path):
+    with Brokers() as brokers, Group(Cluster(brokers.bootstrap), tmp_path) as group:
+        group.create_topic(6, replicas=3)
+        group.produce(interval_ms=50)
+        group.join("aiokafka", rack="az-a", commit_ms=200)
+        group.join("aiokafka", read="record", commit="manual")
+        for node in brokers.ids:
+            brokers.stop(node)
+            group.wait_flowing(records=5)
+            brokers.start(node)
+            group.wait_for(group.cluster.in_sync, "replicas to catch up")
+            group.wait_flowing(records=5)
+        assert group.verify().repeated_records == 0
+        assert not [member for member in group.members if member.events("lost")]
+
+
 class Tokens(AbstractTokenProvider):
     """The unsigned tokens that Kafka's default validator takes."""
 
