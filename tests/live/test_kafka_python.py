@@ -209,8 +209,10 @@ def test_a_refused_commit_raises_the_clients_own_error(group):
             app.consumer.commit({partition: OffsetAndMetadata(1, "x" * 5000, -1)})
         with pytest.raises(TypeError, match="OffsetAndMetadata"):
             app.consumer.commit({partition: 1})
-        with pytest.raises(InvalidInputError):
+        with pytest.raises(TypeError, match="must be an int, not 'one'"):
             app.consumer.commit({partition: OffsetAndMetadata("one", "", -1)})
+        with pytest.raises(InvalidInputError):
+            app.consumer.commit({partition: OffsetAndMetadata(2**70, "", -1)})
         app.consumer.commit({partition: OffsetAndMetadata(0)})
 
 

@@ -5,7 +5,7 @@ For partitions that were assigned by hand it stays as it is.
 
 import threading
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, SupportsIndex
 
 from kafka import errors
 from kafka.coordinator.consumer import ConsumerCoordinator
@@ -96,6 +96,9 @@ class MemberCoordinator(ConsumerCoordinator):
             for partition, at in offsets.items()
         ):
             raise TypeError("offsets must be dict[TopicPartition, OffsetAndMetadata]")
+        for partition, at in offsets.items():
+            if not isinstance(at.offset, SupportsIndex):
+                raise TypeError(f"the offset for {partition} must be an int, not {at.offset!r}")
         if self._manager.closed:
             raise errors.IllegalStateError("KafkaConsumer is closed")
         self._invoke_completed_offset_commit_callbacks()

@@ -13,6 +13,7 @@ from .. import _requests
 from .._member import Lane, Member, Position, Topic
 from .link import Line, Link
 from .stock_protocols import StockProtocols
+from .versions import NEWEST
 
 _PROTOCOL_TYPE = "consumer"
 
@@ -59,7 +60,7 @@ class Courier:
                         *self._stock.offer(request),
                     ],
                     reason=request.reason,
-                    max_version=9,
+                    max_version=NEWEST["JoinGroup"],
                 )
             case _requests.Sync(member_id, generation, name, assignments):
                 return protocol.SyncGroupRequest(
@@ -69,7 +70,7 @@ class Courier:
                     protocol_type=_PROTOCOL_TYPE,
                     protocol_name=name,
                     assignments=self._stock.assign(name) if assignments is None else assignments,
-                    max_version=5,
+                    max_version=NEWEST["SyncGroup"],
                 )
             case _requests.Heartbeat(member_id, generation):
                 return protocol.HeartbeatRequest(
@@ -88,7 +89,7 @@ class Courier:
                     member_id=request.member_id,
                     generation_id_or_member_epoch=request.generation,
                     topics=_commit_topics(request),
-                    max_version=8,
+                    max_version=NEWEST["OffsetCommit"],
                 )
             case _requests.Offsets():
                 return _offset_fetch(group_id, request)
@@ -96,11 +97,13 @@ class Courier:
                 return MetadataRequest(
                     topics=[MetadataRequest.MetadataRequestTopic(name=name) for name in topics],
                     allow_auto_topic_creation=False,
-                    max_version=12,
+                    max_version=NEWEST["Metadata"],
                 )
             case _requests.Describe():
                 return DescribeGroupsRequest(
-                    groups=[group_id], include_authorized_operations=False, max_version=5
+                    groups=[group_id],
+                    include_authorized_operations=False,
+                    max_version=NEWEST["DescribeGroups"],
                 )
 
     def _read(self, ticket: int, request: _requests.Request, response: Any) -> None:
@@ -203,7 +206,7 @@ def _offset_fetch(group_id: str, request: _requests.Offsets) -> Any:
         topics=topics(protocol.OffsetFetchRequest.OffsetFetchRequestTopic),
         groups=[group(group_id=group_id, topics=topics(group.OffsetFetchRequestTopics))],
         require_stable=True,
-        max_version=8,
+        max_version=NEWEST["OffsetFetch"],
     )
 
 

@@ -11,6 +11,8 @@ from kafka import errors
 from kafka.consumer.fetcher import Fetcher
 from kafka.structs import TopicPartition
 
+from .versions import NEWEST
+
 # A new partition cannot join a fetch that the broker is holding, and its offset lookup would queue
 # behind it. So no fetch is held for longer than this until the partition has been in one, and for
 # _HURRY_S more, in which its leader may name a nearer replica.
@@ -63,6 +65,10 @@ class PromptFetcher(Fetcher):
         self._unfetched.update(dict.fromkeys(partitions, time.monotonic() + _LONGEST_HURRY_S))
         cluster = self._manager.cluster
         is_any_unknown = any(cluster.leader_for_partition(it) in (None, -1) for it in partitions)
+        if is_any_unknown:
+            # The client would wait for 100 ms after its last refresh.
+            cluster._last_refresh_ms = 0
+            cluster.request_update()
         for node, since in self._held_since.items():
             if is_any_unknown or any(cluster.is_replica_node(it, node) for it in partitions):
                 self._cut_short(node, since)
@@ -137,7 +143,7 @@ class PromptFetcher(Fetcher):
         names = {self._topic_ids.get(it): it for it in topics.union(it.topic for it in entries)}
         if None not in names:
             self._topic_names[node] = names
-            request._max_version = _FIRST_VERSION_WITH_TOPIC_IDS
+            request._max_version = NEWEST["Fetch"]
             for entry in entries:
                 entry.topic_id = self._topic_ids[entry.topic]
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from kafka import KafkaConsumer
+from kafka.protocol.consumer import FetchRequest
 
 from .._attachment import check_shape
 from .._errors import InvalidInputError
@@ -12,6 +13,7 @@ from .driver import Driver
 from .fetcher import PromptFetcher
 from .reader import Reader
 from .stock_protocols import StockProtocols
+from .versions import compile_codecs
 
 # The private parts that this package calls or overrides, by the consumer's attribute that has them.
 _PARTS = {
@@ -32,10 +34,16 @@ _PARTS = {
         fetched_records(max_records,update_offsets)
     """,
     "_subscription": "_lock assignment rebalance_listener reset_missing_positions()",
-    "_cluster": "_last_successful_refresh_ms _refresh_loop_future failed_update(exception)",
+    "_cluster": """
+        _last_refresh_ms _last_successful_refresh_ms _refresh_loop_future failed_update(exception)
+    """,
     "_manager": "_conns _connect(node,conn,reset_backoff_on_connect,timeout_at)",
     "_net": "_io_thread call_at(when,task) call_soon_threadsafe(callback) cancel(task)",
 }
+_CODECS = """
+    compiled_encode_into(version,compact,tagged)
+    compiled_decode_from(version,compact,tagged,data_class)
+"""
 _CONSUMER = """
     _closed _consumer_timeout _message_generator_v2() _poll_once(timer,max_records,update_offsets)
 """
@@ -49,11 +57,13 @@ def take_over(consumer: KafkaConsumer, member: Member, migrating: bool) -> Calla
         raise InvalidInputError("stickyrack is already attached to this consumer")
     for name, needs in _PARTS.items():
         check_shape("kafka-python", getattr(consumer, name), needs)
+    check_shape("kafka-python", FetchRequest._struct, _CODECS)
     if consumer._closed:
         raise InvalidInputError("this consumer is closed")
     if coordinator._heartbeat_loop_future is not None:
         raise InvalidInputError("attach stickyrack before the consumer's first poll")
 
+    compile_codecs(consumer._manager.broker_version_data)
     assignors = coordinator._assignors.values() if migrating else ()
     stock = StockProtocols(it for it in assignors if it.name != member.protocol)
     driver = member.driver = Driver(consumer, member, stock)
