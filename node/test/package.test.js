@@ -10,7 +10,12 @@ const { createApplication, ROOT } = require('./support.js')
 
 const PREBUILDS = 'node_modules/stickyrack/node/prebuilds'
 
-for (const entry of ['stickyrack', 'stickyrack/kafkajs', 'stickyrack/platformatic']) {
+for (const entry of [
+  'stickyrack',
+  'stickyrack/kafkajs',
+  'stickyrack/metrics',
+  'stickyrack/platformatic',
+]) {
   test(`import and require give the same named exports of ${entry}`, async () => {
     const [imported, required] = [await import(entry), require(entry)]
     assert.notEqual(Object.keys(required).length, 0)
@@ -67,7 +72,7 @@ for (const format of ['cjs', 'esm']) {
       return spawnSync(process.execPath, [outfile], { encoding: 'utf8' })
     }
     const clients = ['kafkajs', '@platformatic/kafka']
-    for (const entry of ['', '/coordinator', '/kafkajs', '/platformatic']) {
+    for (const entry of ['', '/coordinator', '/kafkajs', '/metrics', '/platformatic']) {
       const { stderr } = bundleAndRun(`stickyrack${entry}`, clients)
       assert.match(
         stderr,

@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import scrapes
 from harness.base import DEADLINE_S, ROOT, now_ms, wait_for
 from harness.brokers import Brokers, _free_ports
 
@@ -157,6 +158,36 @@ def test_a_migrating_member_is_eager_under_either_protocol(group, client):
     assert group.describe().protocol == "cooperative-sticky"
     assert first.partitions("revoked", since) == set(group.partitions())
     group.verify(careless=[stock] if client == "platformatic" else [])
+
+
+def test_both_metrics_libraries_show_what_each_consumer_holds(group):
+    topic = group.create_topic(4)
+    program = ROOT / "tests/live/node/scraped.js"
+    command = [NEWER_NODE, program, group.cluster.bootstrap, group.id, topic]
+
+    def check(page, clients, held):
+        def scrape():
+            return scrapes.consumers(scrapes.fetch(page), group.id)
+
+        def holdings():
+            return {name: each["stickyrack_partitions_held"] for name, each in scrape().items()}
+
+        wait_for(lambda: holdings() == dict.fromkeys(clients, held), lambda: str(holdings()))
+        for name, values in scrape().items():
+            remote = held if name.startswith("kafkajs") else None
+            scrapes.check_member(values, held=held, remote=remote, off_leader=remote)
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            pages = json.loads(process.stdout.readline())
+            for page in pages:
+                check(page, [*NODES, *(f"{client}#2" for client in NODES)], held=1)
+            process.stdin.write(b"close\n")
+            process.stdin.flush()
+            for page in pages:
+                check(page, NODES, held=2)
+        finally:
+            process.kill()
 
 
 def examples(page, language):

@@ -9,6 +9,7 @@ import type { Identity } from './link.js'
 import type { Membership } from './membership.js'
 import { type Position, toTopics } from './partitions.js'
 import type { Change, Command, Event, RawGroupMember } from './raw.js'
+import { enrol, strikeOff } from './roster.js'
 
 const OUTSIDE: Identity = { memberId: '', generation: -1 }
 
@@ -74,6 +75,7 @@ export class Driver {
     this.#courier = new Courier(host)
     this.#state = 'running'
     this.#membership.driver = this
+    enrol(this.#raw, host.names)
     this.#pump()
   }
 
@@ -311,6 +313,7 @@ export class Driver {
     this.#state = 'ended'
     this.#deliverUntil = 0
     this.#alarm.cancel()
+    strikeOff(this.#raw)
     this.#courier.hangUp('join', false)
     this.#courier.hangUp('prompt', false)
     for (const waiting of [this.#settled, ...this.#commits.values()])

@@ -48,7 +48,14 @@ export interface Observer {
   ended(error: Error | undefined): void
 }
 
+/** What the user calls a consumer. */
+export interface Names {
+  group: string
+  clientId: string
+}
+
 export interface Host {
+  names: Names
   settings: Settings
   link: Link
   reader: Reader

@@ -66,6 +66,13 @@ export type Command =
   | { kind: 'Led' | 'Settled' | 'Left' }
   | { kind: 'End'; failure?: { code: number; message: string } }
 
+export interface Sample {
+  name: string
+  help: string
+  cause?: string
+  value: number
+}
+
 export interface RawGroupMember {
   handle(nowMs: number, event: Event): void
   pollCommand(): Command | null
@@ -76,5 +83,6 @@ export interface RawGroupMember {
   isJoining(): boolean
   report(elapsedMs: number): { line: string; hasWarnings: boolean } | null
   groupFile(): string | null
+  metrics(nowMs: number): Sample[]
   stats(nowMs: number): { name: string; value: number }[]
 }

@@ -39,6 +39,7 @@ export type Versions = Record<number, { minVersion: number; maxVersion: number }
 
 export interface Connection {
   broker: string
+  clientId: string
   socket?: Socket
   requestTimeout: number
   bytesBuffered: number
@@ -62,7 +63,6 @@ export interface Cluster {
   connectionPoolBuilder: { build(address?: Address): Promise<{ pool: Connection[] }> }
   brokerPool: {
     metadata: { brokers: Address[]; topicMetadata: object[] } | null
-    seedBroker?: { connectionPool: { pool: Connection[] } }
   }
   getNodeIds(): string[]
   refreshMetadata(): Promise<void>

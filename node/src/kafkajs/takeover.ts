@@ -7,16 +7,17 @@ import type { Membership } from '../group/membership.js'
 import type { Context } from './context.js'
 import { Directory } from './directory.js'
 import type { Holding } from './holding.js'
-import type { Internals, Runner } from './internals.js'
+import type { Connection, Internals, Runner } from './internals.js'
 import { KafkajsLink, type LinkObserver } from './link.js'
 import { commitRows, Offsets } from './offsets.js'
 import { KafkajsReader } from './reader.js'
 import { RebalanceEvents } from './rebalance-events.js'
 import { stockAssignors } from './stock.js'
 
-/** kafkajs's defaults. */
+/** kafkajs's default. */
 const HEARTBEAT_MS = 3000
-const REQUEST_MS = 30_000
+/** For a connection that only shows the client's settings, and is never opened. */
+const NOWHERE = { nodeId: -1, host: 'unused.invalid', port: 0 }
 
 export interface Setup {
   internals: Internals
@@ -31,16 +32,16 @@ export interface Setup {
 function settingsOf(
   { consumerGroup: group, heartbeatInterval }: Runner,
   instanceId: string | null,
+  { requestTimeout }: Connection,
 ): Settings {
   const [sessionMs, rebalanceMs] = [Number(group.sessionTimeout), Number(group.rebalanceTimeout)]
-  const seed = group.cluster.brokerPool.seedBroker?.connectionPool.pool[0]
   return {
     instanceId,
     rack: group.rackId || null,
     sessionMs,
     rebalanceMs,
     heartbeatMs: heartbeatInterval === HEARTBEAT_MS ? null : Number(heartbeatInterval),
-    requestMs: Number(seed?.requestTimeout ?? REQUEST_MS),
+    requestMs: Number(requestTimeout),
     metadataAgeMs: Number(group.metadataMaxAge),
     stallMs: Math.max(sessionMs, rebalanceMs),
     stallsOnlyInHandover: false,
@@ -85,7 +86,7 @@ export class Takeover {
   readonly #setup: Setup
   readonly #driver: Driver
   readonly #reader: KafkajsReader
-  readonly #host: Host
+  readonly #host: Omit<Host, 'names' | 'settings'>
   /** Resolved when `run()` may return: the member reads, has its share, or has ended. */
   readonly #ready = deferred()
   #crashed: Promise<void> | undefined
@@ -124,7 +125,6 @@ export class Takeover {
     this.#driver = driver
     this.#reader = reader
     this.#host = {
-      settings: settingsOf(runner, instanceId),
       link,
       reader,
       logger: group.logger,
@@ -158,11 +158,17 @@ export class Takeover {
 
   /** Stands in for `runner.start()`. The member has one life at a time, so `last` ends first. */
   async start(last: Takeover | undefined): Promise<void> {
+    const { cluster, groupId } = this.runner.consumerGroup
+    const [sample] = (await cluster.connectionPoolBuilder.build(NOWHERE)).pool
     if (last && !last.#driver.hasEnded) await last.stop()
     if (this.#driver.hasEnded) return
     const resume = this.#reader.suspend()
     try {
-      this.#driver.start(this.#host)
+      this.#driver.start({
+        ...this.#host,
+        names: { group: groupId, clientId: String(sample.clientId) },
+        settings: settingsOf(this.runner, this.#setup.instanceId, sample),
+      })
       this.#driver.subscribe(this.runner.consumerGroup.topicsSubscribed)
       await this.#ready.promise
     } catch (error) {

@@ -59,6 +59,7 @@ export class Life implements Context, Observer {
         [],
     )
     this.driver.start({
+      names: { group: consumer.groupId, clientId: consumer.clientId },
       settings: this.#settings(),
       link: this.link,
       reader: this.reader,
