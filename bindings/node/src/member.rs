@@ -5,6 +5,7 @@ mod event;
 mod values;
 
 use napi_derive::napi;
+use stickyrack_core::Sample;
 use stickyrack_core::member::Member;
 
 use crate::assignor::{Counter, Report};
@@ -12,6 +13,20 @@ use crate::{Result, guard, parse_options};
 use command::RawCommand;
 use event::RawEvent;
 use values::RawIdentity;
+
+#[napi(object, object_from_js = false)]
+pub struct RawSample {
+    pub name: String,
+    pub help: String,
+    pub cause: Option<String>,
+    pub value: f64,
+}
+
+impl From<Sample> for RawSample {
+    fn from(Sample { name, help, cause, value }: Sample) -> Self {
+        Self { name: name.into(), help: help.into(), cause: cause.map(String::from), value }
+    }
+}
 
 #[napi]
 pub struct RawGroupMember {
@@ -68,5 +83,10 @@ impl RawGroupMember {
     #[napi(catch_unwind)]
     pub fn stats(&self, now_ms: f64) -> Result<Vec<Counter>> {
         guard(|| Ok(Counter::all(self.member.assignor(), now_ms)))
+    }
+
+    #[napi(catch_unwind)]
+    pub fn metrics(&self, now_ms: f64) -> Result<Vec<RawSample>> {
+        guard(|| Ok(self.member.metrics(now_ms as u64).into_iter().map(RawSample::from).collect()))
     }
 }

@@ -35,6 +35,8 @@ impl RawSettings {
             }
         };
         let heartbeat = present(&self.heartbeat_ms).map(|&interval| millis(interval, "heartbeat interval"));
+        // Under kafkajs a stuck handler has the longer of the two.
+        let stall = if self.stall_ms > self.rebalance_ms { "sessionTimeout" } else { "rebalanceTimeout" };
         Ok(Config {
             instance_id: present(&self.instance_id).cloned(),
             rack: present(&self.rack).cloned(),
@@ -48,7 +50,7 @@ impl RawSettings {
             auto_commit,
             offers_eager,
             profile: Profile::Stickyrack,
-            names: SettingNames { session: "sessionTimeout", stall: "rebalanceTimeout" },
+            names: SettingNames { session: "sessionTimeout", stall },
         })
     }
 }
