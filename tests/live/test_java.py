@@ -1,10 +1,12 @@
 """What is particular to the Java client, and the examples of docs/java.md."""
 
+import re
 import subprocess
 
 import pytest
+import test_faults
+import test_static_members
 from java_programs import JAVA, MEMBER, example, for_group, running
-from test_static_members import die_while_revoking
 
 LEADERS_LINE = "stickyrack cooperative-sticky: members=1 partitions=2"
 
@@ -62,6 +64,11 @@ def test_a_member_that_overran_its_poll_interval_tells_its_log_the_broker_and_th
     proxy = group.proxy()
     leader = group.join("java")
     slow = group.join("java", bootstrap=proxy.bootstrap, rebalance_ms=5000)
+    assert re.findall("joining the group: (.*)", leader.log()) == [
+        "the consumer has started",
+        "the group is rebalancing",
+        "it gave up partitions, so round two can hand them out",
+    ]
     slow.command("stall 7000")
     reason = "its application had overrun the poll interval"
     group.wait_for(
@@ -95,5 +102,18 @@ def test_a_static_member_that_does_not_resume_a_handover_is_warned(group):
     ids=["our-consumer-with-kafkas-assignor", "kafkas-consumer-with-resume"],
 )
 def test_a_static_member_that_died_while_revoking_resumes_the_handover(group, options):
-    die_while_revoking(group, "java", **options)
+    test_static_members.die_while_revoking(group, "java", **options)
     group.verify()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "test",
+    [
+        test_static_members.test_a_topic_that_is_added_in_a_rolling_restart_is_read,
+        test_faults.test_a_topic_that_is_made_again_is_read_from_its_start,
+    ],
+)
+def test_the_oldest_client_passes_too(group, test):
+    group.defaults["version"] = "oldest"
+    test(group, "java")

@@ -4,7 +4,7 @@ import pytest
 from java_programs import CLEAN, main_class, perform
 
 long = pytest.mark.long
-both_versions = pytest.mark.parametrize("version", ["oldest", "newest"])
+both_versions = pytest.mark.parametrize("version", [pytest.param("oldest", marks=long), "newest"])
 
 
 @pytest.fixture
@@ -61,7 +61,7 @@ def test_kafkas_own_class_throws_there(scene):
     }
 
 
-@pytest.mark.parametrize("version", [pytest.param("oldest", marks=long), "newest"])
+@both_versions
 def test_commits_go_on_during_a_join(scene, version):
     seen = scene(version, "commitDuringJoin")
     assert seen == {"sync": 10, "async": 20, "callback": "1 null", "joined": False}

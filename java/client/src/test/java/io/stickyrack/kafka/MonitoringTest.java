@@ -70,8 +70,8 @@ final class MonitoringTest {
     assertEquals(Level.INFO, logged.get(1).getLevel());
     assertEquals(
         "[Consumer clientId=c, groupId=g] stickyrack cooperative-sticky: members=2 partitions=4"
-            + " moved=2 withheld=2 remote=0.0% off_leader=0.0% time=",
-        logged.get(1).getMessage().replaceFirst("[0-9.]+ms$", ""));
+            + " moved=2 withheld=2 remote=0.0% off_leader=0.0% time=; joined: \"b\"",
+        logged.get(1).getMessage().replaceFirst("[0-9.]+ms", ""));
   }
 
   @Test

@@ -29,7 +29,7 @@ final class Listener implements ConsumerRebalanceListener {
     driver.commits.synced();
     driver.audit.synced();
     driver.retirement.synced();
-    Handover.resume(driver.consumer);
+    resumeHandover();
     // After an exception Kafka calls again at the next poll, but with no partitions.
     driver.unannounced.addAll(partitions);
     driver.arrivals.gained(partitions);
@@ -44,6 +44,15 @@ final class Listener implements ConsumerRebalanceListener {
     if (Driver.isPolling() && !partitions.isEmpty()) {
       driver.arrivals.awaitPositions();
       driver.holds.hold(driver.arrivals.inTheWay());
+    }
+  }
+
+  /** A member that has revoked is about to rejoin anyway, and keeps that as its reason. */
+  private void resumeHandover() {
+    String reason = kafka.joinReason();
+    Handover.resume(driver.consumer);
+    if (!reason.isEmpty()) {
+      kafka.setJoinReason(reason);
     }
   }
 

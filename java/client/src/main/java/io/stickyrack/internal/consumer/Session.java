@@ -45,8 +45,10 @@ final class Session {
   /** A SyncGroup renews nothing: the coordinator may answer it from what it has stored. */
   void synced() {
     syncedAt = System.currentTimeMillis();
+    // A new member is the slowest in its first round, so round two may be waiting for it already.
+    boolean isNew = namelessAt > provenAt;
     prove(namelessAt);
-    if (!isSure()) {
+    if (isNew || !isSure()) {
       kafka.beatBy(syncedAt, syncedAt);
     }
   }
