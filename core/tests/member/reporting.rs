@@ -119,10 +119,12 @@ fn metrics_in(text: &str) -> BTreeSet<&str> {
 #[test]
 fn the_manual_the_alerts_and_the_dashboard_use_the_real_names() {
     let real: BTreeSet<_> = Member::new(Options::default()).metrics(0).iter().map(|it| it.name).collect();
-    let manual = include_str!("../../../docs/monitoring.md");
+    let read = |path| std::fs::read_to_string(format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let [manual, alerts, dashboard] =
+        &["docs/monitoring.md", "examples/monitoring/alerts.yml", "examples/monitoring/dashboard.json"]
+            .map(read);
     assert_eq!(metrics_in(manual), real);
-    let alerts = include_str!("../../../examples/monitoring/alerts.yml");
-    for used in [alerts, include_str!("../../../examples/monitoring/dashboard.json")].map(metrics_in) {
+    for used in [metrics_in(alerts), metrics_in(dashboard)] {
         assert!(!used.is_empty() && used.is_subset(&real), "{used:?}");
     }
     let matched = alerts.split_once("cause=~\"").unwrap().1.split_once('"').unwrap().0;
