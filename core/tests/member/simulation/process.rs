@@ -356,14 +356,19 @@ impl World {
 
     /// The application does not wait for the answer.
     fn commit_by_hand(&mut self, index: usize) {
+        let names_offsets = self.random.bool();
+        if !names_offsets {
+            self.report_progress(index);
+        }
         let process = &mut self.processes[index];
         (process.tokens, process.open_commits) = (process.tokens + 1, process.open_commits + 1);
-        let (token, offsets) = (process.tokens, process.finished());
-        if self.random.bool() {
-            return self.tell(index, Event::Commit { token, offsets: &offsets });
-        }
-        self.report_progress(index);
-        self.tell(index, Event::CommitFinished { token: Some(token) });
+        let (token, offsets) = (process.tokens, &process.finished());
+        let event = if names_offsets {
+            Event::Commit { token, offsets }
+        } else {
+            Event::CommitFinished { token: Some(token) }
+        };
+        self.tell(index, event);
     }
 
     fn finish_listener(&mut self, index: usize, ticket: Ticket, change: Change, partitions: &[Partition]) {
