@@ -2,7 +2,7 @@
 // passes its own copy of each library, so this package depends on neither.
 import './unbundled.js'
 import { refuse } from './checks.js'
-import { readAll } from './group/roster.js'
+import { type Reading, readAll } from './group/roster.js'
 import { addon, call, VERSION } from './native.js'
 
 type Labels = Record<string, string>
@@ -44,9 +44,10 @@ export interface MeterProvider {
 function definitions() {
   const samples = call(() => new addon.RawGroupMember([]).metrics(0))
   const byName = new Map(samples.map((sample) => [sample.name, sample]))
-  return Array.from(byName.values(), ({ name, help, cause }) => ({
+  return Array.from(byName.values(), ({ name, help, cause, value }) => ({
     name,
     help,
+    initial: value,
     isCounter: name.endsWith('_total'),
     labelNames: ['group', 'client_id', ...(cause ? ['cause'] : [])],
     read: () => readAll().filter((reading) => reading.name === name),
@@ -60,9 +61,11 @@ export function registerPrometheus<Registry>(
 ): void {
   if (typeof client?.Counter !== 'function' || typeof client.Gauge !== 'function')
     refuse('the first argument', 'the module prom-client', client)
-  for (const { isCounter, read, ...definition } of definitions()) {
+  for (const { name, help, labelNames, isCounter, read } of definitions()) {
     const metric: PrometheusMetric = new (isCounter ? client.Counter : client.Gauge)({
-      ...definition,
+      name,
+      help,
+      labelNames,
       ...(registry && { registers: [registry] }),
       collect() {
         metric.reset()
@@ -77,10 +80,15 @@ export function registerOpenTelemetry(provider: MeterProvider): void {
   if (typeof provider?.getMeter !== 'function')
     refuse('the argument', '`metrics` of @opentelemetry/api, or a MeterProvider', provider)
   const meter = provider.getMeter('stickyrack', VERSION)
-  for (const { name, help: description, isCounter, read } of definitions()) {
+  for (const { name, help: description, initial, isCounter, read } of definitions()) {
     const create = isCounter ? 'createObservableCounter' : 'createObservableGauge'
+    let last: Reading[] = []
     meter[create](name, { description }).addCallback((result) => {
-      for (const { labels, value } of read()) result.observe(value, labels)
+      // The SDK repeats a series' last value for ever, so a consumer that has stopped would seem to
+      // hold its partitions still. For one that runs, the second observation replaces this one.
+      if (!isCounter) for (const { labels } of last) result.observe(initial, labels)
+      last = read()
+      for (const { labels, value } of last) result.observe(value, labels)
     })
   }
 }

@@ -165,27 +165,31 @@ def test_both_metrics_libraries_show_what_each_consumer_holds(group):
     program = ROOT / "tests/live/node/scraped.js"
     command = [NEWER_NODE, program, group.cluster.bootstrap, group.id, topic]
 
-    def check(page, clients, held):
+    def check(page, clients, held, stopped=()):
         def scrape():
             return scrapes.consumers(scrapes.fetch(page), group.id)
 
         def holdings():
             return {name: each["stickyrack_partitions_held"] for name, each in scrape().items()}
 
-        wait_for(lambda: holdings() == dict.fromkeys(clients, held), lambda: str(holdings()))
-        for name, values in scrape().items():
+        wanted = dict.fromkeys(clients, held) | dict.fromkeys(stopped, 0)
+        wait_for(lambda: holdings() == wanted, lambda: f"{wanted}, not {holdings()}")
+        for name in clients:
+            values = scrape()[name]
             remote = held if name.startswith("kafkajs") else None
             scrapes.check_member(values, held=held, remote=remote, off_leader=remote)
 
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         try:
-            pages = json.loads(process.stdout.readline())
-            for page in pages:
-                check(page, [*NODES, *(f"{client}#2" for client in NODES)], held=1)
+            prom_client, opentelemetry = json.loads(process.stdout.readline())
+            seconds = [f"{client}#2" for client in NODES]
+            for page in (prom_client, opentelemetry):
+                check(page, [*NODES, *seconds], held=1)
             process.stdin.write(b"close\n")
             process.stdin.flush()
-            for page in pages:
-                check(page, NODES, held=2)
+            check(prom_client, NODES, held=2)
+            # Its SDK never forgets a series.
+            check(opentelemetry, NODES, held=2, stopped=seconds)
         finally:
             process.kill()
 

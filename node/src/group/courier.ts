@@ -12,11 +12,14 @@ interface Open {
 
 type Answer = Reply & Body
 
+const MOST_CAUSES = 10
 const NO_BODY = { kind: 'None' } as const
 
 export class Courier {
   readonly #host: Host
   readonly #lanes = new Map<Lane, Open>()
+  /** Why requests have failed since the last answer. */
+  readonly #causes = new Set<string>()
   #coordinator: Address | undefined
   #lastJoin: JoinReply | undefined
 
@@ -30,15 +33,18 @@ export class Courier {
     try {
       const answer = await this.#ask(await open.connection, request)
       if (open.isHungUp) return undefined
+      this.#causes.clear()
       if (answer.kind === 'Join') this.#lastJoin = answer
       const hasBody = answer.code === 0 || answer.kind === 'Join'
       return { kind: 'Reply', ticket, code: answer.code, body: hasBody ? answer : NO_BODY }
     } catch (error) {
       if (open.isHungUp) return undefined
       this.#close(lane, open)
+      const cause = explain(error)
+      this.#noteCause(cause)
       const code = this.#host.link.refusal(error)
       if (code !== undefined) return { kind: 'Reply', ticket, code, body: NO_BODY }
-      return { kind: 'Failed', ticket, cause: explain(error) }
+      return { kind: 'Failed', ticket, cause }
     }
   }
 
@@ -48,6 +54,13 @@ export class Courier {
     if (!open) return
     open.isHungUp = true
     this.#close(lane, open)
+  }
+
+  /** The member logs the first failure of a series, but a later one may say why it lasts. */
+  #noteCause(cause: string): void {
+    if (this.#causes.has(cause) || this.#causes.size === MOST_CAUSES) return
+    if (this.#causes.add(cause).size > 1)
+      this.#host.logger.warn(`stickyrack still cannot reach the coordinator: ${cause}`)
   }
 
   /** A late failure on an old connection must not cost its successor. */

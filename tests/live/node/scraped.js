@@ -46,8 +46,9 @@ async function main() {
     serve(async (_, response) => response.end(await client.register.metrics())),
     serve((request, response) => exporter.getMetricsRequestHandler(request, response)),
   ])
-  await Promise.all([startKafkajs(), startPlatformatic()])
-  const closers = await Promise.all([startKafkajs(), startPlatformatic()])
+  await startKafkajs()
+  await startPlatformatic()
+  const closers = [await startKafkajs(), await startPlatformatic()]
   console.log(JSON.stringify(pages))
   await once(process.stdin, 'data')
   await Promise.all(closers.map((close) => close()))

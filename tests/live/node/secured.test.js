@@ -48,12 +48,10 @@ describe('logins and rights', { concurrency: 5, timeout: 200_000 }, () => {
   test('kafkajs: a token provider that throws is tried again', async (t) => {
     const scene = await createScene(t, 1)
     await scene.produce(1)
-    let failures = 0
+    let isFailing = false
     const sockets = []
     const client = {
-      ...login(async () =>
-        failures-- > 0 ? Promise.reject(new Error('no token')) : token('reader'),
-      ),
+      ...login(async () => (isFailing ? Promise.reject(new Error('no token')) : token('reader'))),
       socketFactory({ host, port, onConnect }) {
         sockets.push(net.connect({ host, port }, onConnect))
         return sockets.at(-1)
@@ -61,13 +59,13 @@ describe('logins and rights', { concurrency: 5, timeout: 200_000 }, () => {
     }
     const member = await start(scene, { client })
     await untilCommitted(scene, [1])
-    failures = 4
+    isFailing = true
     for (const socket of sockets) socket.destroy(new Error('reset'))
-    await until(() => failures < 0)
+    await until(() => member.logs.some((line) => /no token/.test(line)))
+    isFailing = false
     await scene.produce(1)
     await untilCommitted(scene, [2])
     assert.deepEqual([member.offsets(0), member.crashes, member.joins.length], [[0, 1], [], 1])
-    assert.match(member.logs.join('\n'), /no token/)
   })
 
   test('kafkajs: a login that is refused from the start is a crash with no restart', async (t) => {
@@ -126,8 +124,8 @@ describe('logins and rights', { concurrency: 5, timeout: 200_000 }, () => {
     test(`platformatic: ${fault} is tried again`, async (t) => {
       const scene = await createScene(t, 1)
       await scene.produce(1)
-      let failures = 0
-      const config = { bootstrapBrokers: brokers, sasl: saslOf(() => failures-- > 0) }
+      let isFailing = false
+      const config = { bootstrapBrokers: brokers, sasl: saslOf(() => isFailing) }
       const member = create(scene, { config })
       const sockets = []
       member.consumer.on('client:broker:connect', ({ connection }) =>
@@ -136,13 +134,13 @@ describe('logins and rights', { concurrency: 5, timeout: 200_000 }, () => {
       const stream = await member.consume()
       stream.on('data', ({ offset }) => member.see(0, offset))
       await untilCommitted(scene, [1])
-      failures = 6
+      isFailing = true
       for (const socket of sockets) socket.destroy(new Error('reset'))
-      await until(() => failures < 0)
+      await until(() => member.logs.some((line) => cause.test(line)))
+      isFailing = false
       await scene.produce(1)
       await untilCommitted(scene, [2])
       assert.deepEqual([member.offsets(0), member.calls], [[0, 1], [['assigned', [0]]]])
-      assert.match(member.logs.join('\n'), cause)
     })
   }
 
