@@ -17,9 +17,9 @@ MAVEN_REPOSITORY = BUILD / "maven-repository"
 CLEAN = {"repeated": 0, "missed": 0}
 
 
-def perform(group, partitions, program, *arguments):
+def perform(group, partitions, program, *arguments, **layout):
     """What the program saw. `program` is the rest of a java command, up to its arguments."""
-    topic = group.create_topic(partitions)
+    topic = group.create_topic(partitions, **layout)
     stage = [group.cluster.bootstrap, group.id, topic, str(partitions)]
     log = group.journal.folder / f"{topic}.log"
     with log.open("w") as errors:

@@ -9,8 +9,8 @@ both_versions = pytest.mark.parametrize("version", [pytest.param("oldest", marks
 
 @pytest.fixture
 def scene(group):
-    def play(version, *arguments):
-        return perform(group, 2, main_class("Scenes", version), *arguments)
+    def play(version, *arguments, **layout):
+        return perform(group, 2, main_class("Scenes", version), *arguments, **layout)
 
     return play
 
@@ -83,8 +83,12 @@ def test_nothing_is_read_until_the_assigned_callback_has_succeeded(scene, versio
 
 
 @both_versions
-def test_a_gained_partition_does_not_wait_for_an_idle_fetch(scene, version):
-    assert scene(version, "gainBesideIdleFetch", "az-a") == {"position": 2}
+@pytest.mark.parametrize(
+    "replicas", [[[1], [1]], pytest.param([[2, 1], [3, 1]], marks=long)], ids=["leader", "follower"]
+)
+def test_a_gained_partition_does_not_wait_for_an_idle_fetch(scene, version, replicas):
+    """Either way both partitions are read from broker 1."""
+    assert scene(version, "gainBesideIdleFetch", "az-a", replicas=replicas) == {"position": 2}
 
 
 @both_versions
@@ -129,4 +133,4 @@ def test_a_static_member_retires_for_good_and_a_kip_848_one_just_closes(scene, v
 def test_every_minor_version_between_has_the_private_parts_that_we_use(
     scene, version, arguments, seen
 ):
-    assert scene(version, *arguments.split()) == seen
+    assert scene(version, *arguments.split(), replicas=[[1], [1]]) == seen

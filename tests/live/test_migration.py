@@ -49,11 +49,12 @@ def roll(group, client, options):
 
 
 def assert_a_leave_interrupts_nobody_else(group):
-    since, member = now_ms(), group.members[0]
+    """A survivor gives up only what moves, as a partition may to be nearer its leader."""
+    since, member, first = now_ms(), group.members[0], group.holdings()
     member.stop()
-    group.settle()
-    assert not any(other.partitions("revoked", since) for other in group.members)
-    before = group.holdings()
+    before = group.settle()
+    for other in group.members:
+        assert other.partitions("revoked", since) == first[other] - before[other] != first[other]
     group.successor(member)
     assert group.settle() == group.predict(before)
 
