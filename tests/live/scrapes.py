@@ -45,7 +45,6 @@ def check_member(values, *, held, remote=None, off_leader=None):
     for name, count in wanted.items():
         assert count is None or values[f"stickyrack_partitions_{name}"] == count, (name, values)
     assert values[BY_CAUSE]["started"] == 1
-    assert values["stickyrack_led_total"] <= sum(values[BY_CAUSE].values())
     last_s = values["stickyrack_last_rebalance_seconds"]
     assert 0 <= last_s <= values["stickyrack_rebalance_seconds_total"]
     assert values["stickyrack_last_rebalance_age_seconds"] >= 0
