@@ -16,6 +16,8 @@ pub(crate) struct Memory {
     pub sizes: Vec<(String, i32)>,
     /// Why it is joining.
     pub cause: Option<Cause>,
+    /// Its own cause in the earlier rounds of this handover, which are over too soon for an observer to see.
+    first_cause: Option<Cause>,
 }
 
 impl Default for Memory {
@@ -29,6 +31,7 @@ impl Default for Memory {
             unseen: Vec::new(),
             sizes: Vec::new(),
             cause: None,
+            first_cause: None,
         }
     }
 }
@@ -63,6 +66,7 @@ impl Memory {
         user_data: Option<&[u8]>,
     ) {
         let note = user_data.and_then(UserData::read_assigned).unwrap_or_default();
+        let own_cause = self.cause.filter(|it| !it.is_consequence()).or(self.first_cause);
         *self = Self {
             generation: generation.max(-1),
             assigned: keep(partitions),
@@ -72,6 +76,7 @@ impl Memory {
             unseen: keep(note.unseen.and_then(wire::Partitions::pairs).unwrap_or_default()),
             sizes: std::mem::take(&mut self.sizes),
             cause: None,
+            first_cause: own_cause.filter(|_| note.round_two_follows),
         };
     }
 
@@ -85,7 +90,8 @@ impl Memory {
         let dropped = borrow(&self.assigned).filter(|partition| !is_owned(partition));
         let previous = as_set(dropped.chain(borrow(&self.awaited)));
         let sizes = as_set(borrow(&self.sizes));
-        wire::write_subscription_user_data(options, self.generation, &previous, &sizes, self.cause, out);
+        let causes = self.cause.map(|cause| (cause, self.first_cause));
+        wire::write_subscription_user_data(options, self.generation, &previous, &sizes, causes, out);
     }
 
     pub fn write_subscription<'a>(

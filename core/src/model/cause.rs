@@ -52,6 +52,11 @@ impl Cause {
         Self::ALL.iter().copied().find(|cause| cause.label() == label)
     }
 
+    /// Whether the rebalance was another's doing.
+    pub(crate) fn is_consequence(self) -> bool {
+        matches!(self, Self::Followed | Self::RoundTwo)
+    }
+
     /// Whether the member was outside the group.
     pub(crate) fn is_entry(self) -> bool {
         use Cause::*;

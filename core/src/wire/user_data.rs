@@ -3,7 +3,7 @@
 use super::folded;
 use super::primitives::{Partitions, Reader, put_blob, put_partitions};
 use crate::model::options::is_weight;
-use crate::{Cause, Locality, Options, Strategy};
+use crate::{Cause, Locality, Options, Spread, Strategy};
 
 /// Negative as a string's length and as a generation, so that a stock leader that reads on into
 /// the extension stops there or finds no generation.
@@ -36,6 +36,17 @@ pub(crate) struct Settings {
 }
 
 impl Settings {
+    /// A value from a later release reads as the default, and so does an earlier release's default.
+    pub fn options(self) -> (Locality, Spread) {
+        let locality = match (self.locality, self.is_nearest) {
+            (0, Some(false)) => Locality::Replica,
+            (1, _) => Locality::Leader,
+            (2, _) => Locality::Off,
+            _ => Locality::default(),
+        };
+        (locality, Spread::ALL.get(usize::from(self.spread)).copied().unwrap_or_default())
+    }
+
     pub fn agree_with(self, options: &Options) -> bool {
         let ours = Self::from(options);
         (self.locality, self.spread) == (ours.locality, ours.spread)
@@ -63,6 +74,8 @@ pub(crate) struct UserData<'a> {
     pub previous: Option<Partitions<'a>>,
     pub host: Option<&'a str>,
     pub cause: Option<Cause>,
+    /// Its cause in an earlier round of the same handover.
+    pub first_cause: Option<Cause>,
     pub must_rejoin: bool,
     pub round_two_follows: bool,
     /// Topics that the leader may not describe, each with a partition number that means nothing.
@@ -126,7 +139,10 @@ impl<'a> UserData<'a> {
                 ROUND_TWO_FOLLOWS => self.round_two_follows = true,
                 UNSEEN => self.unseen = Some(field.partitions()?),
                 SIZES => self.sizes = Some(field.partitions()?),
-                CAUSE => self.cause = field.array().and_then(|[code]| Cause::of_code(code)),
+                CAUSE => {
+                    let mut next = || field.array().and_then(|[code]| Cause::of_code(code));
+                    (self.cause, self.first_cause) = (next(), next());
+                }
                 _ => {}
             }
         }
@@ -151,7 +167,7 @@ pub(crate) fn write_subscription_user_data(
     generation: i32,
     previous: &[(&str, i32)],
     sizes: &[(&str, i32)],
-    cause: Option<Cause>,
+    causes: Option<(Cause, Option<Cause>)>,
     out: &mut Vec<u8>,
 ) {
     let put_own_fields = |out: &mut Vec<u8>| {
@@ -161,8 +177,8 @@ pub(crate) fn write_subscription_user_data(
         if let Some(host) = options.host.name() {
             put_field(out, HOST, |out| out.extend(host.as_bytes()));
         }
-        if let Some(cause) = cause {
-            put_field(out, CAUSE, |out| out.push(cause as u8));
+        if let Some((cause, first)) = causes {
+            put_field(out, CAUSE, |out| out.extend([cause].into_iter().chain(first).map(|it| it as u8)));
         }
         if !sizes.is_empty() {
             let most = if options.strategy == Strategy::Sticky { MOST_FOLDED_SIZES } else { usize::MAX };

@@ -9,6 +9,7 @@ mod model;
 mod nearness;
 mod optimal;
 mod oracle;
+mod profiles;
 mod promises;
 #[path = "../support/random.rs"]
 mod random;
