@@ -11,7 +11,7 @@ use stickyrack_core::{Assignor, Options, Rebalance, Score, Spread, Strategy};
 
 use crate::input::Input;
 use crate::table::Align::{Left, Right};
-use crate::table::{Table, grouped, printable, ranges};
+use crate::table::{Table, grouped, partition_list, printable};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,9 +33,6 @@ pub struct Args {
     #[arg(long)]
     json: bool,
 }
-
-/// A member's partitions are cut short in the table after this many characters.
-const WIDEST_LIST: usize = 60;
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>> {
     let flags = [("strategy", &args.strategy), ("locality", &args.locality), ("spread", &args.spread)];
@@ -121,18 +118,12 @@ fn print(rebalance: Rebalance, strategy: Strategy, out: &mut impl Write) -> io::
     rebalance.warnings().iter().try_for_each(|warning| writeln!(out, "warning: {}", printable(warning)))
 }
 
-/// "audit 2; orders 0-1, 4"
 fn target_list(rebalance: Rebalance, member: usize) -> String {
     let target: Vec<_> = rebalance.target(member).collect();
-    let topics = target.chunk_by(|a, b| a.0 == b.0).take(WIDEST_LIST).map(|run| {
-        let numbers: Vec<_> = run.iter().map(|partition| partition.1).collect();
-        format!("{} {}", rebalance.topic_name(run[0].0), ranges(&numbers))
-    });
-    let list = topics.collect::<Vec<_>>().join("; ");
-    match list.char_indices().nth(WIDEST_LIST) {
-        Some((cut, _)) => format!("{}...", &list[..cut]),
-        None => list,
-    }
+    let topics = target.chunk_by(|a, b| a.0 == b.0);
+    partition_list(
+        topics.map(|run| (rebalance.topic_name(run[0].0), Vec::from_iter(run.iter().map(|it| it.1)))),
+    )
 }
 
 #[derive(Serialize)]

@@ -2,6 +2,7 @@
 
 mod assign;
 mod check;
+mod html;
 mod input;
 mod simulate;
 mod table;

@@ -2,13 +2,16 @@
 
 use std::fmt::{self, Display};
 
-/// Spells out whatever in `text` could steer a terminal, break a line or reorder it.
+/// Whether it could give a terminal an order, break a line or reorder one.
+pub fn steers_terminal(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out whatever in `text` could steer a terminal.
 pub fn printable(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
     for c in text.chars() {
-        let steers_layout =
-            matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || steers_layout {
+        if steers_terminal(c) {
             out.extend(c.escape_default());
         } else {
             out.push(c);
@@ -37,6 +40,21 @@ pub fn ranges(numbers: &[i32]) -> String {
         _ => run[0].to_string(),
     });
     runs.collect::<Vec<_>>().join(", ")
+}
+
+/// A list of partitions is cut short after this many characters.
+const WIDEST_LIST: usize = 60;
+
+/// Topics with their sorted numbers, as "audit 2; orders 0-1, 4".
+pub fn partition_list(topics: impl IntoIterator<Item = (impl Display, impl AsRef<[i32]>)>) -> String {
+    let topics = topics.into_iter().take(WIDEST_LIST);
+    let topics: Vec<_> =
+        topics.map(|(name, numbers)| format!("{name} {}", ranges(numbers.as_ref()))).collect();
+    let list = topics.join("; ");
+    match list.char_indices().nth(WIDEST_LIST) {
+        Some((cut, _)) => format!("{}...", &list[..cut]),
+        None => list,
+    }
 }
 
 #[derive(Clone, Copy)]
