@@ -2,6 +2,7 @@
 
 mod assign;
 mod check;
+mod describe;
 mod html;
 mod input;
 mod simulate;
@@ -13,7 +14,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-/// Kafka partition assignment: try it on a group, simulate rebalances, check consumers' settings
+/// Kafka partition assignment: try it on a group, simulate rebalances, check settings, see live groups
 #[derive(Parser)]
 #[command(name = "stickyrack", version)]
 enum Command {
@@ -23,6 +24,8 @@ enum Command {
     Simulate(simulate::Args),
     /// Find the settings in consumers' .properties files that cause rebalances
     Check(check::Args),
+    /// Show a live cluster's groups: their cross-zone reads, their faults, and the best assignment
+    Describe(describe::Args),
 }
 
 fn run(command: Command) -> Result<ExitCode, Box<dyn Error>> {
@@ -31,6 +34,7 @@ fn run(command: Command) -> Result<ExitCode, Box<dyn Error>> {
         Command::Assign(args) => assign::run(&args, &mut out)?,
         Command::Simulate(args) => simulate::run(&args, &mut out)?,
         Command::Check(args) => check::run(&args, &mut out)?,
+        Command::Describe(args) => describe::run(&args, &mut out)?,
     };
     out.flush()?;
     Ok(code)
