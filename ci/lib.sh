@@ -51,3 +51,14 @@ conda_install() {
   need micromamba
   micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@" >&2
 }
+
+# Chromium and its driver, for the tests of the command's pages.
+install_browser() {
+  if ! command -v "${CHROMIUM:-chromium}" >/dev/null && [ "$(id -u)" = 0 ]; then
+    need apt-get
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium >/dev/null
+  fi
+  need "${CHROMIUM:-chromium}"
+  pip_install cli/tests/browser/requirements.txt
+}
