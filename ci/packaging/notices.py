@@ -21,7 +21,9 @@ def main(triple: str) -> None:
     for crate in crates["packages"]:
         if crate["source"] and (crate["name"], f"v{crate['version']}") in linked:
             lines.append(f"{crate['name']} ({crate['license']}): {crate['repository']}")
-            for file in sorted(Path(crate["manifest_path"]).parent.glob("LICEN[CS]E*")):
+            folder = Path(crate["manifest_path"]).parent
+            found = [*folder.glob("LICEN[CS]E*"), *folder.glob("LICEN[CS]ES/*")]
+            for file in sorted(filter(Path.is_file, found)):
                 users_of_text.setdefault(file.read_text("utf-8"), []).append(crate["name"])
     for text, names in users_of_text.items():
         lines += ["", f"==== {', '.join(names)} ====", "", text]
