@@ -268,6 +268,17 @@ unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeMustR
 }
 
 #[unsafe(no_mangle)]
+unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeRoundTwoFollows<'local>(
+    mut env: EnvUnowned<'local>,
+    _this: JObject<'local>,
+    address: jlong,
+) -> jboolean {
+    // SAFETY: see the top of this file.
+    let State { assignor, .. } = unsafe { handle::borrow(address) };
+    enter(&mut env, |_| Ok(assignor.round_two_follows()))
+}
+
+#[unsafe(no_mangle)]
 unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeStats<'local>(
     mut env: EnvUnowned<'local>,
     _this: JObject<'local>,

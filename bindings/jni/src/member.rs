@@ -33,12 +33,15 @@ extern "system" fn Java_io_stickyrack_internal_NativeMember_nativeDefaultHeartbe
 }
 
 #[unsafe(no_mangle)]
-extern "system" fn Java_io_stickyrack_internal_NativeMember_nativeBurstGapMs<'local>(
+extern "system" fn Java_io_stickyrack_internal_NativeMember_nativeNextBeatMs<'local>(
     mut env: EnvUnowned<'local>,
     _class: JClass<'local>,
     since_sync_ms: jlong,
+    interval_ms: jint,
+    round_two_follows: jboolean,
 ) -> jlong {
-    enter(&mut env, |_| Ok(member::burst_gap_ms(since_sync_ms.max(0) as u64) as jlong))
+    let (since_sync_ms, interval_ms) = (since_sync_ms.max(0) as u64, interval_ms.max(0) as u64);
+    enter(&mut env, |_| Ok(member::next_beat_ms(since_sync_ms, interval_ms, round_two_follows) as jlong))
 }
 
 #[unsafe(no_mangle)]

@@ -28,7 +28,7 @@ pub use command::{Change, Command, Failure, Identity, Lane, Level, Request};
 pub use config::{AutoCommit, Config, DEFAULT_HEARTBEAT_MS, Profile, SettingNames, default_heartbeat_ms};
 pub use event::{Body, Description, Event, Joined, Metadata, Peer, Position, Ticket, TopicMetadata};
 
-pub use session::burst_gap_ms;
+pub use session::next_beat_ms;
 
 use crate::{Assignor, Options, Report, Result, Sample};
 use machine::{Goal, Phase};

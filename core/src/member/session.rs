@@ -6,10 +6,26 @@ use super::{Config, Identity, Level, Member, Request};
 use crate::Cause;
 use crate::wire::ErrorCode;
 
-/// The gap between heartbeats, so long after a SyncGroup; a member waits this or its interval, whichever
-/// is shorter. It learns of round two, or of a leave, only from a heartbeat, and both tend to follow closely.
-pub fn burst_gap_ms(since_sync_ms: u64) -> u64 {
-    (since_sync_ms / 2).max(12)
+/// When a member beats after a SyncGroup. It learns of round two, or of a leave, only from a heartbeat,
+/// and both tend to follow closely. A rebalance has one burst of each kind, which add under 15 together.
+const BURST_MS: &[u64] = &[13, 24, 38, 60, 110];
+const BURST_BEFORE_ROUND_TWO_MS: &[u64] = &[13, 17, 22, 28, 38, 60, 110];
+
+/// The first time after `since_sync_ms` at which a heartbeat is due, counted from the SyncGroup too.
+///
+/// The times do not depend on when earlier ones were sent, so a group's members stay in step. A
+/// rebalance then waits for one heartbeat, and not for the last of many.
+pub fn next_beat_ms(since_sync_ms: u64, interval_ms: u64, round_two_follows: bool) -> u64 {
+    let burst = if round_two_follows { BURST_BEFORE_ROUND_TWO_MS } else { BURST_MS };
+    let (mut burst, interval_ms, mut beat) = (burst.iter().copied(), interval_ms.max(1), 0);
+    while beat <= since_sync_ms {
+        let next = burst.next().unwrap_or(2 * beat);
+        if next - beat >= interval_ms {
+            return beat + ((since_sync_ms - beat) / interval_ms + 1) * interval_ms;
+        }
+        beat = next;
+    }
+    beat
 }
 
 pub(super) struct Session {
@@ -72,8 +88,10 @@ impl Member {
     pub(super) fn plan_beat(&mut self) {
         let (session, config) = (&mut self.life.session, &self.life.config);
         let burst = session.synced_at.filter(|_| !config.is_java());
-        let gap = burst.map_or(u64::MAX, |synced_at| burst_gap_ms(self.now - synced_at));
-        session.beat_at = self.now + gap.min(config.heartbeat());
+        let (interval, is_expectant) = (config.heartbeat(), self.assignor.round_two_follows());
+        session.beat_at = burst.map_or(self.now + interval, |synced_at| {
+            synced_at + next_beat_ms(self.now - synced_at, interval, is_expectant)
+        });
     }
 
     /// The tick also brings the application's progress, so it runs whenever that may matter.

@@ -83,6 +83,16 @@ fn heartbeats_burst_after_a_sync_and_then_come_twice_a_second() {
 }
 
 #[test]
+fn a_late_heartbeat_does_not_put_the_member_out_of_step() {
+    let [mut punctual, mut late] = [(); 2].map(|()| Script::reading(Config::default(), &[0]));
+    late.now = late.member.deadline().unwrap() + 130;
+    late.tell(Event::Timeout);
+    punctual.pass(late.now - punctual.now);
+    late.pass(0);
+    assert_eq!(late.pass(2_000), punctual.pass(2_000));
+}
+
+#[test]
 fn an_interval_that_the_user_chose_is_kept() {
     let mut script = Script::reading(Config { heartbeat_ms: Some(2_000), ..Config::default() }, &[0]);
     script.pass(4_000);

@@ -156,6 +156,11 @@ public final class NativeAssignor extends NativeHandle {
     return nativeMustRejoin(address());
   }
 
+  /** Returns whether the last assignment said that another round is about to start. */
+  public synchronized boolean roundTwoFollows() {
+    return nativeRoundTwoFollows(address());
+  }
+
   /** Returns the counters, by name. */
   public synchronized Map<String, Double> stats() {
     FlatBuffer output = output(nativeStats(address(), now()), scratch);
@@ -236,6 +241,8 @@ public final class NativeAssignor extends NativeHandle {
       long address, int generation, byte[] assignment, long now);
 
   private native boolean nativeMustRejoin(long address);
+
+  private native boolean nativeRoundTwoFollows(long address);
 
   private native long nativeStats(long address, long now);
 

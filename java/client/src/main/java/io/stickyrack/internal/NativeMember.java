@@ -25,10 +25,10 @@ public final class NativeMember {
     return nativeDefaultHeartbeatMs(sessionMs);
   }
 
-  /** Returns the time from a heartbeat to the next, so long after a SyncGroup. */
-  public static long burstGapMs(long sinceSyncMs) {
+  /** Returns when the next heartbeat is due. Both times count from the SyncGroup. */
+  public static long nextBeatMs(long sinceSyncMs, int intervalMs, boolean roundTwoFollows) {
     NativeLibrary.load();
-    return nativeBurstGapMs(sinceSyncMs);
+    return nativeNextBeatMs(sinceSyncMs, intervalMs, roundTwoFollows);
   }
 
   /** Takes {@code description, text instanceId, blob subscription}. */
@@ -45,7 +45,8 @@ public final class NativeMember {
 
   private static native int nativeDefaultHeartbeatMs(int sessionMs);
 
-  private static native long nativeBurstGapMs(long sinceSyncMs);
+  private static native long nativeNextBeatMs(
+      long sinceSyncMs, int intervalMs, boolean roundTwoFollows);
 
   private static native boolean nativeHasChanged(int[] ints, byte[] bytes);
 

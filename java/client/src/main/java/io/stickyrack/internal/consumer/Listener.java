@@ -23,7 +23,7 @@ final class Listener implements ConsumerRebalanceListener {
   @Override
   public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
     driver.holds.release();
-    driver.session.synced();
+    driver.session.synced(driver.meter.roundTwoFollows());
     driver.causes.synced();
     driver.meter.synced();
     driver.commits.synced();

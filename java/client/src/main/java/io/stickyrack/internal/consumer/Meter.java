@@ -76,6 +76,10 @@ public final class Meter {
     chosen = core;
   }
 
+  boolean roundTwoFollows() {
+    return told != null && told.roundTwoFollows();
+  }
+
   void synced() {
     for (NativeAssignor core : cores) {
       if (core != told) {

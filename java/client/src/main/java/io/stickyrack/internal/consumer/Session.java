@@ -18,6 +18,7 @@ final class Session {
   private final Metric answeredHeartbeats;
 
   private long syncedAt = NEVER;
+  private boolean roundTwoFollows;
 
   /** When the latest request was sent whose reply proved this a member. */
   private long provenAt;
@@ -43,7 +44,8 @@ final class Session {
   }
 
   /** A SyncGroup renews nothing: the coordinator may answer it from what it has stored. */
-  void synced() {
+  void synced(boolean roundTwoFollows) {
+    this.roundTwoFollows = roundTwoFollows;
     syncedAt = System.currentTimeMillis();
     // A new member is the slowest in its first round, so round two may be waiting for it already.
     boolean isNew = namelessAt > provenAt;
@@ -98,20 +100,17 @@ final class Session {
     if (kafka.isJoiningOrAboutTo()) {
       return BUSY_SLICE_MS;
     }
-    long untilBeat = kafka.beatBy(nextBeatOfBurst(), now);
+    long untilBeat = kafka.beatBy(nextBeat(), now);
     long slice = kafka.awaitsHeartbeat() ? BUSY_SLICE_MS : CALM_SLICE_MS;
     return Math.max(Math.min(slice, untilBeat), 1);
   }
 
-  private long nextBeatOfBurst() {
+  private long nextBeat() {
     if (syncedAt == NEVER) {
       return NEVER;
     }
-    long last = Math.max(syncedAt, kafka.lastHeartbeatAt());
-    long gap = NativeMember.burstGapMs(last - syncedAt);
-    if (gap >= kafka.group.heartbeatIntervalMs) {
-      syncedAt = NEVER;
-    }
-    return last + gap;
+    long sinceSync = kafka.lastHeartbeatAt() - syncedAt;
+    return syncedAt
+        + NativeMember.nextBeatMs(sinceSync, kafka.group.heartbeatIntervalMs, roundTwoFollows);
   }
 }
