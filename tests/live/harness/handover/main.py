@@ -25,7 +25,8 @@ MEMBERS = 4
 OUR_HEARTBEAT_MS = 500
 KIP_848_HEARTBEAT_MS = 5000
 BROKER = {"group.consumer.heartbeat.interval.ms": str(KIP_848_HEARTBEAT_MS)}
-BROKER_HEAP = ["-Xms512m"]
+# This broker runs for long enough to gain from the optimising compiler.
+BROKER_JVM = ["-Xms512m", "-XX:TieredStopAtLevel=4"]
 COMPANY = {
     "beside a stock member": {"standing": [casts.KAFKA_COOPERATIVE], "standing_follow": True},
     "under a stock leader": {"standing": [casts.KAFKA_COOPERATIVE]},
@@ -110,7 +111,7 @@ def main() -> None:
         logs.mkdir(parents=True, exist_ok=True)
         bootstrap = arguments.bootstrap
         if not bootstrap:
-            brokers = Brokers(1, settings=BROKER, jvm_flags=BROKER_HEAP)
+            brokers = Brokers(1, settings=BROKER, jvm_flags=BROKER_JVM)
             bootstrap = stack.enter_context(brokers).bootstrap
         outcomes = run(arguments, bootstrap, logs)
         if outcomes:
