@@ -51,5 +51,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<assignor::Assignor>()?;
     module.add_class::<coordinator::Coordinator>()?;
     module.add_class::<member::Member>()?;
+    module.add_class::<member::Runner>()?;
     Ok(())
 }

@@ -6,9 +6,18 @@ use super::machine::Phase;
 use super::watch::Sight;
 use super::{Command, Member, Metadata, Peer, unseen};
 use crate::wire::ErrorCode;
-use crate::{RackId, Result};
+use crate::{Options, RackId, Result};
 
 impl Member {
+    /// Each member's assignment, for a driver that leads under a stock protocol and has no assignor for it.
+    pub fn assign_once(
+        options: Options,
+        members: &[Peer],
+        metadata: &Metadata,
+    ) -> Result<Vec<(String, Vec<u8>)>> {
+        Self::new(options).assign(members, metadata)
+    }
+
     /// A group that wants no topic has no metadata to wait for.
     pub(super) fn lead_without_topics(&mut self) {
         if self.life.watch.is_empty() {

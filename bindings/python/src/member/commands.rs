@@ -9,7 +9,7 @@ use stickyrack_core::member::{Change, Command, Identity, Lane, Level, Position, 
 /// A name and its arguments.
 pub type Call<'py> = (&'static str, Bound<'py, PyTuple>);
 
-fn named<'py>(
+pub fn named<'py>(
     py: Python<'py>,
     name: &'static str,
     arguments: impl IntoPyObject<'py, Output = Bound<'py, PyTuple>, Error: Into<PyErr>>,

@@ -2,6 +2,7 @@
 
 mod commands;
 mod events;
+mod runner;
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
@@ -13,6 +14,7 @@ use stickyrack_core::member::{self, Body, Description, Event, Joined, Ticket};
 use stickyrack_core::{Error, ErrorKind, Result, bridge};
 
 use self::events::{PositionInput, borrowed};
+pub use self::runner::Runner;
 use crate::errors::{guarded, raise};
 use crate::input::{self, items};
 
