@@ -1,6 +1,7 @@
 """Optimal, rack-aware, cooperative partition assignment for Kafka consumers.
 
-To use it in a consumer, see `stickyrack.kafka_python.attach` and `stickyrack.aiokafka.attach`.
+To use it in a consumer, see `stickyrack.kafka_python.attach`, `stickyrack.aiokafka.attach` and
+`stickyrack.confluent_kafka.Consumer`.
 """
 
 from . import _native

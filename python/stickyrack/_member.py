@@ -258,13 +258,13 @@ class Member:
                 self.driver.send(ticket, lane, getattr(_requests, kind)(*fields))
             case "log":
                 line, warns = arguments
-                log.log(_level(warns), "group %r: %s", self.group_id, line)
+                log_line(self.group_id, line, warns)
             case "end":
                 self._end(*arguments)
             case "led":
                 self._report()
             case "joined":
-                self._log_joined(*arguments)
+                log_joined(self.group_id, *arguments)
             case _:
                 getattr(self.driver, name)(*arguments)
 
@@ -275,17 +275,10 @@ class Member:
         if (failure is None or self._is_retiring) and not self.ended.done():
             self.ended.set_result(None)
 
-    def _log_joined(self, member_id: str, generation: int, protocol: str) -> None:
-        facts = {"member_id": member_id, "generation": generation, "protocol": protocol}
-        log.debug(
-            "group %(group)r: joined generation %(generation)d as %(member_id)r under %(protocol)r",
-            {"group": self.group_id, **facts},
-        )
-
     def _report(self) -> None:
         if report := self._native.report():
             line, warns = report
-            log.log(_level(warns), "group %r: %s", self.group_id, line)
+            log_line(self.group_id, line, warns)
         if self._group_file and (text := self._native.group_file()):
             write_group_file(self._group_file, text)
 
@@ -294,5 +287,12 @@ def _now_ms() -> int:
     return time.monotonic_ns() // 1_000_000
 
 
-def _level(warns: bool) -> int:
-    return logging.WARNING if warns else logging.INFO
+def log_line(group_id: str, line: str, warns: bool) -> None:
+    log.log(logging.WARNING if warns else logging.INFO, "group %r: %s", group_id, line)
+
+
+def log_joined(group_id: str, member_id: str, generation: int, protocol: str) -> None:
+    log.debug(
+        "group %(group)r: joined generation %(generation)d as %(member_id)r under %(protocol)r",
+        {"group": group_id, "member_id": member_id, "generation": generation, "protocol": protocol},
+    )

@@ -4,8 +4,17 @@ import itertools
 import threading
 import weakref
 from collections.abc import Iterator
+from typing import Protocol
 
-from ._member import Member
+from ._member import Ending
+
+
+class Member(Protocol):
+    group_id: str
+    ended: Ending
+
+    def metrics(self) -> list[tuple[str, str, str | None, float]]: ...
+
 
 _lock = threading.Lock()
 _client_ids: weakref.WeakKeyDictionary[Member, str] = weakref.WeakKeyDictionary()

@@ -9,7 +9,7 @@ from kafka import KafkaConsumer, errors
 from kafka.structs import OffsetAndMetadata, TopicPartition
 from kafka.util import Timer
 
-from .caller import is_exception_in_flight, is_interrupting
+from .._caller import is_exception_in_flight, is_interrupting
 from .chores import Chores, ListenerError
 from .driver import Driver
 from .spell import Spell
