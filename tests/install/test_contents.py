@@ -63,5 +63,6 @@ def test_each_platform_has_a_typed_and_licensed_wheel():
 def test_the_sdist_holds_sources_and_no_binary():
     with tarfile.open(package(".tar.gz")) as sdist:
         names = sdist.getnames()
-    assert f"stickyrack-{VERSION}/core/src/lib.rs" in names
+    for crate in ("cluster", "core", "runner"):
+        assert f"stickyrack-{VERSION}/{crate}/src/lib.rs" in names
     assert not [name for name in names if name.endswith(".so")]

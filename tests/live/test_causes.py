@@ -8,7 +8,7 @@ from harness.base import now_ms
 LIMIT_MS = 2000
 
 
-@pytest.mark.parametrize("client", ["aiokafka", "kafka-python"])
+@pytest.mark.parametrize("client", ["aiokafka", "kafka-python", "confluent-kafka"])
 def test_the_leaders_log_names_a_member_that_keeps_overrunning_its_poll_interval(group, client):
     group.create_topic(4)
     group.produce()
@@ -27,4 +27,5 @@ def test_the_leaders_log_names_a_member_that_keeps_overrunning_its_poll_interval
         assert all(
             name.startswith("slow-pod") for name in re.findall(r'(?:left|joined): "(.*?)"', lines)
         )
-    assert slow.log().count(f"max_poll_interval_ms of {LIMIT_MS}") == 2
+    key = "max.poll.interval.ms" if client == "confluent-kafka" else "max_poll_interval_ms"
+    assert slow.log().count(f"{key} of {LIMIT_MS}") == 2

@@ -15,7 +15,7 @@ def hold_a_rebalance_open(group, slow):
 
 
 def test_kept_partitions_flow_while_a_slow_member_holds_the_rebalance_open(group):
-    group.create_topic(14)
+    group.create_topic(2 * len(CLIENTS) + 4)
     group.produce()
     group.defaults = dict(LONG_TIMEOUTS)
     members = [group.start(client) for client in CLIENTS]
@@ -33,7 +33,7 @@ def test_kept_partitions_flow_while_a_slow_member_holds_the_rebalance_open(group
 
 
 def test_commits_go_on_and_a_stop_ends_while_a_join_is_held_open(group):
-    group.create_topic(5)
+    group.create_topic(len(DRIVERS) + 1)
     group.produce()
     group.defaults = {**LONG_TIMEOUTS, "commit_ms": 500}
     members = [group.start(client) for client in DRIVERS]

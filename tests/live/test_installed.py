@@ -58,20 +58,23 @@ def consume(group, client, program):
 
 
 @pytest.mark.parametrize(
-    ("start", "rust"),
+    ("start", "rust", "client"),
     [
-        pytest.param("pip install --no-index", False, id="wheel"),
-        pytest.param('pip install "$DIST', True, id="sdist", marks=pytest.mark.long),
-        pytest.param('pip install "git+', True, id="git", marks=pytest.mark.long),
+        pytest.param("pip install --no-index", False, "kafka-python", id="wheel"),
+        pytest.param("pip install --no-index", False, "confluent-kafka", id="wheel-confluent"),
+        pytest.param(
+            'pip install "$DIST', True, "confluent-kafka", id="sdist", marks=pytest.mark.long
+        ),
+        pytest.param('pip install "git+', True, "kafka-python", id="git", marks=pytest.mark.long),
     ],
 )
-def test_python(group, tmp_path_factory, start, rust):
+def test_python(group, tmp_path_factory, start, rust, client):
     project = tmp_path_factory.mktemp("python")
     shutil.copytree(MEMBERS / "python", project, dirs_exist_ok=True)
     subprocess.run([sys.executable, "-m", "venv", project / "venv"], check=True)
-    commands = f"pip install --constraint {ROOT}/python/requirements.txt kafka-python"
+    commands = f"pip install --constraint {ROOT}/python/requirements.txt {client}"
     shell(f"{commands}; {documented(start)}", project, rust=rust, path=[project / "venv/bin"])
-    consume(group, "kafka-python", [project / "venv/bin/python", project / "main.py"])
+    consume(group, client, [project / "venv/bin/python", project / "main.py"])
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ import pytest
 from harness.base import now_ms
 from harness.member import CLIENTS
 
-# Each group has all three languages, and each client is once the member that leaves.
+# Each client is once the member that leaves.
 FOLLOWERS = {
     "java": ("kafka-python", "kafkajs"),
     "kafka-python": ("platformatic", "java"),
-    "aiokafka": ("kafkajs", "java"),
+    "aiokafka": ("confluent-kafka", "java"),
+    "confluent-kafka": ("kafkajs", "java"),
     "kafkajs": ("aiokafka", "java"),
     "platformatic": ("java", "kafka-python"),
 }

@@ -102,6 +102,7 @@ def test_java_migrates_and_rolls_back(group, heading, restarts):
         pytest.param("platformatic", marks=long),
         pytest.param("aiokafka", marks=long),
         pytest.param("kafka-python", marks=long),
+        pytest.param("confluent-kafka", marks=long),
     ],
 )
 def test_an_adapter_migrates_and_rolls_back(group, client):

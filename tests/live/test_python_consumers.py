@@ -200,7 +200,7 @@ def test_a_running_consumer_is_refused(group, kind):
             app.attach()
 
 
-@pytest.mark.parametrize("client", ["kafka-python", "aiokafka"])
+@pytest.mark.parametrize("client", ["kafka-python", "aiokafka", "confluent-kafka"])
 def test_the_manuals_example_reads_and_commits(group, client, tmp_path):
     topic = group.create_topic(2)
     group.produce(interval_ms=50)
@@ -229,6 +229,7 @@ def test_the_oldest_supported_clients_pass_the_short_tests(bootstrap):
     oldest, here = ROOT / "build/oldest-clients", ROOT / "tests/live"
     assert (oldest / "oldest.txt").read_text() == (here / "members/python/oldest.txt").read_text()
     tests = [__file__, *here.glob("test_aiokafka*.py"), *here.glob("test_kafka_python*.py")]
+    tests += here.glob("test_confluent_kafka*.py")
     environment = {**os.environ, "PYTHONPATH": str(oldest), "STICKYRACK_BOOTSTRAP": bootstrap}
     command = [sys.executable, "-m", "pytest", "-q", *tests]
     assert subprocess.run(command, env=environment).returncode == 0

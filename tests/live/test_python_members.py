@@ -1,4 +1,4 @@
-"""What the kafka-python and aiokafka adapters both do, seen from outside their processes."""
+"""What the Python consumers all do, seen from outside their processes."""
 
 import json
 import random
@@ -10,8 +10,8 @@ from harness.predict import flattened
 
 import stickyrack
 
-pytestmark = pytest.mark.parametrize("client", ["kafka-python", "aiokafka"])
-OTHER = {"kafka-python": "aiokafka", "aiokafka": "kafka-python"}
+pytestmark = pytest.mark.parametrize("client", ["kafka-python", "aiokafka", "confluent-kafka"])
+OTHER = {"kafka-python": "aiokafka", "aiokafka": "kafka-python", "confluent-kafka": "aiokafka"}
 EAGER = ["sticky", "range", "roundrobin"]
 COOPERATIVE = ["cooperative-range", "cooperative-roundrobin"]
 SHORT_SESSION_MS = 6000

@@ -40,7 +40,7 @@ def start_pods(group, clients, session_ms):
 
 
 def test_a_rolling_restart_causes_no_rebalance(group):
-    topic = group.create_topic(10)
+    topic = group.create_topic(12)
     group.produce()
     before, generation = start_pods(group, CLIENTS, LONG_SESSION_MS), group.generation
     for member in group.members:
@@ -52,7 +52,7 @@ def test_a_rolling_restart_causes_no_rebalance(group):
     assert simulated_rebalances(group, LONG_SESSION_MS, before, away_ms=2000) == 0
 
     # The leader came back without assigning, and must still notice growth.
-    group.grow_topic(topic, 12)
+    group.grow_topic(topic, 14)
     assert group.verify().repeated_records == 0
 
 

@@ -12,7 +12,7 @@ STOCK = {"stock": True, "strategy": "cooperative-sticky"}
 def test_a_stock_member_leads(group, client):
     # The racks of partitions differ, so the leader heeds them, but each has a replica in az-b:
     # librdkafka can pass remote partitions from member to member without end (docs/clients.md).
-    group.create_topic(12, replicas=[[1, 2], [2, 3]] * 6)
+    group.create_topic(14, replicas=[[1, 2], [2, 3]] * 7)
     group.produce()
     group.join(client, rack="az-b", **STOCK)
     ours = [group.start(follower, rack="az-b") for follower in CLIENTS]

@@ -7,7 +7,7 @@ import pytest
 import tomllib
 from harness.base import ROOT
 from harness.brokers import RACKS
-from harness.member import CLIENTS, DRIVERS, LANGUAGES, released_program
+from harness.member import DRIVERS, LANGUAGES, RELEASED_CLIENTS, released_program
 
 PYTHON_CLIENTS = [client for client in DRIVERS if LANGUAGES[client] == "python"]
 
@@ -65,12 +65,12 @@ def assert_comes_to_rest(group):
 @pytest.mark.long
 @pytest.mark.parametrize("strategy", ["cooperative-sticky", "sticky"])
 @pytest.mark.parametrize("leading", ["released", "new"])
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", RELEASED_CLIENTS)
 def test_the_last_release_shares_a_group_with_this_one(group, client, leading, strategy):
     group.create_topic(12)
     group.produce()
     group.defaults = {"strategy": strategy}
-    other = CLIENTS[(CLIENTS.index(client) + 2) % len(CLIENTS)]
+    other = RELEASED_CLIENTS[(RELEASED_CLIENTS.index(client) + 2) % len(RELEASED_CLIENTS)]
 
     def start(client, rack, released):
         return group.start(
@@ -82,6 +82,7 @@ def test_the_last_release_shares_a_group_with_this_one(group, client, leading, s
     start(client, RACKS[1], leading != "released")
     start(other, RACKS[2], leading != "released")
     retiring = group.start(other, rack=RACKS[0])
+    group.start("confluent-kafka", rack=RACKS[1])
     assert_comes_to_rest(group)
     retiring.retire()
     assert_comes_to_rest(group)

@@ -26,6 +26,7 @@ SIDES = ("stock", "stickyrack")
 CLIENTS = {
     "kafka-python": ([sys.executable, str(HERE / "kafka_python_reader.py")], 50_000),
     "aiokafka": ([sys.executable, str(HERE / "aiokafka_reader.py")], 400_000),
+    "confluent-kafka": ([sys.executable, str(HERE / "confluent_reader.py")], 400_000),
     "kafkajs": (["node", str(HERE / "kafkajs.mjs")], 400_000),
     "platformatic": (["node", str(HERE / "platformatic.mjs")], 400_000),
 }

@@ -22,7 +22,7 @@ PARTITIONS = 12
 TOPIC = "orders"
 # For each group protocol, who joins, in order. In a classic group the first leads until it leaves.
 CASTS = {
-    "classic": ("java", "kafka-python", "kafkajs", "aiokafka"),
+    "classic": ("java", "kafka-python", "kafkajs", "aiokafka", "confluent-kafka"),
     "consumer": ("java", "confluent-kafka", "platformatic", "java"),
 }
 LAYOUTS = {
@@ -30,7 +30,7 @@ LAYOUTS = {
     "consumer": (2, "replicas in two of the racks"),
 }
 INTERVAL_MS = 25
-SEATS = ("az-a", "az-b", "az-c", "az-a")
+SEATS = ("az-a", "az-b", "az-c", "az-a", "az-b")
 
 
 def _numbers(partitions: frozenset[tuple[str, int]]) -> str:
@@ -85,7 +85,7 @@ def play(group: Group, protocol: str) -> None:
     group.produce(INTERVAL_MS)
     print(f"Topic {TOPIC} has {PARTITIONS} partitions, each with {layout}.")
     print(f"Each gets a record every {INTERVAL_MS} ms, which is part of every silence.\n")
-    for client, rack in zip(CASTS[protocol], SEATS, strict=True):
+    for client, rack in zip(CASTS[protocol], SEATS, strict=False):
         with _step(group, protocol):
             print(f"{group.start(client, rack=rack)} joins in {rack}")
     for member, retires in zip(group.members, (protocol == "classic", False), strict=False):

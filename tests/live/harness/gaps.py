@@ -19,6 +19,7 @@ RECORD_INTERVAL_MS = 50
 STOCK_STRATEGY = {
     "java": "cooperative-sticky",
     "kafka-python": "cooperative-sticky",
+    "confluent-kafka": "cooperative-sticky",
     "platformatic": "cooperative-sticky",
 }
 

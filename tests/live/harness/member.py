@@ -24,8 +24,9 @@ LANGUAGES = {
     "platformatic": "node",
 }
 RECORD = re.compile(rb'{"event": ?"record"')
-# The clients that stickyrack has an adapter for.
-CLIENTS = tuple(client for client in LANGUAGES if client != "confluent-kafka")
+CLIENTS = tuple(LANGUAGES)
+# Those that the last release ran on.
+RELEASED_CLIENTS = tuple(client for client in CLIENTS if client != "confluent-kafka")
 # Those whose membership the core runs.
 DRIVERS = tuple(client for client in CLIENTS if client != "java")
 

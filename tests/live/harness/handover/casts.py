@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harness.member import released_program
+from harness.member import RELEASED_CLIENTS, released_program
 
 Options = dict[str, Any]
 
@@ -11,6 +11,7 @@ DEFAULTS = {
     "java": {"session_ms": 45_000, "fetch_wait_ms": 500, "metadata_ms": 300_000},
     "kafka-python": {"session_ms": 45_000, "fetch_wait_ms": 500, "metadata_ms": 300_000},
     "aiokafka": {"session_ms": 10_000, "fetch_wait_ms": 500, "metadata_ms": 300_000},
+    "confluent-kafka": {"session_ms": 45_000, "fetch_wait_ms": 500, "metadata_ms": 300_000},
     "kafkajs": {"session_ms": 30_000, "fetch_wait_ms": 5000, "metadata_ms": 300_000},
     "platformatic": {"session_ms": 60_000, "fetch_wait_ms": 5000, "metadata_ms": 5000},
 }
@@ -27,6 +28,8 @@ def stock(client: str, **options: object) -> Options:
 
 def released(client: str) -> Options:
     """The last release, whose member programs have other defaults than their clients."""
+    if client not in RELEASED_CLIENTS:
+        return stock(client, strategy="cooperative-sticky")
     return ours(client) | {
         "program": released_program(client),
         "heartbeat_ms": STOCK_HEARTBEAT_MS,

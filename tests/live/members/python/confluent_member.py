@@ -1,14 +1,20 @@
-"""A confluent-kafka consumer. librdkafka has no assignor hook, so it is always stock."""
+"""A confluent-kafka consumer."""
 
 import logging
 import time
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
+# How long it waits for records before it looks whether it is to stop.
+WAIT_S = 0.2
+BATCH = 500
+
+
+def is_stock(settings):
+    return settings.stock or settings.protocol == "consumer"
+
 
 def configuration(settings):
-    if settings.migrating or settings.locality or settings.spread or settings.weight:
-        raise ValueError("confluent-kafka takes none of stickyrack's options")
     values = {
         "bootstrap.servers": settings.bootstrap,
         "client.id": settings.name,
@@ -19,24 +25,34 @@ def configuration(settings):
         "client.rack": settings.rack,
         "auto.offset.reset": "earliest",
         "enable.auto.commit": {"auto": True, "manual": False}[settings.commit],
-        "enable.auto.offset.store": False,
+        # On its own the client would commit a record before it has been processed.
+        "enable.auto.offset.store": False if is_stock(settings) else None,
         "auto.commit.interval.ms": settings.commit_ms,
         "max.poll.interval.ms": settings.rebalance_ms,
         "topic.metadata.refresh.interval.ms": settings.metadata_ms,
         "fetch.wait.max.ms": settings.fetch_wait_ms,
     }
     if settings.protocol == "classic":
-        default = None if settings.stock else "cooperative-sticky"
-        values["partition.assignment.strategy"] = settings.strategy or default
+        own = settings.strategy if settings.stock else settings.stock_strategy
+        values["partition.assignment.strategy"] = own
         values["session.timeout.ms"] = settings.session_ms
         values["heartbeat.interval.ms"] = settings.heartbeat_ms
+    if not is_stock(settings):
+        values |= {f"stickyrack.{key}": it for key, it in settings.stickyrack_options().items()}
     return {key: value for key, value in values.items() if value is not None}
 
 
 class Member:
     def __init__(self, program):
         self.program = program
-        self.consumer = Consumer(configuration(program.settings))
+        self.is_stock = is_stock(program.settings)
+        if self.is_stock:
+            self.consumer = Consumer(configuration(program.settings))
+        else:
+            import stickyrack.confluent_kafka
+
+            self.consumer = stickyrack.confluent_kafka.Consumer(configuration(program.settings))
+            program.attached(self.consumer)
         self.member_id = None
 
     def commit(self):
@@ -56,7 +72,8 @@ class Member:
 
     def on_assign(self, _, partitions):
         self.program.changed("assigned", partitions)
-        self.report_join()
+        if self.is_stock:
+            self.report_join()
 
     def on_revoke(self, _, partitions):
         if partitions:
@@ -74,10 +91,18 @@ class Member:
                 raise KafkaException(error)
             logging.warning("%s", error)
             return
-        time.sleep(self.program.settings.process_ms / 1000)
+        if self.program.settings.process_ms:
+            time.sleep(self.program.settings.process_ms / 1000)
         self.program.processed(message.topic(), message.partition(), message.offset())
-        if self.program.settings.commit == "auto":
+        if self.is_stock and self.program.settings.commit == "auto":
             self.consumer.store_offsets(message)
+
+    def read(self):
+        """`consume` waits for a full batch, so it is `poll` that waits."""
+        in_batches = self.program.settings.read == "batch" and not self.is_stock
+        if in_batches and (messages := self.consumer.consume(BATCH, 0)):
+            return messages
+        return [it for it in [self.consumer.poll(WAIT_S)] if it is not None]
 
 
 def run(program):
@@ -91,7 +116,7 @@ def run(program):
     )
     while not program.stopping:
         time.sleep(program.take_stall_s())
-        if (message := consumer.poll(0.2)) is not None:
+        for message in member.read():
             member.process(message)
         # Under KIP-848 no callback tells of a join that brings no partitions.
         if settings.protocol == "consumer" and consumer.memberid() not in (None, member.member_id):
