@@ -39,6 +39,6 @@ def test_the_readmes_install_commands_are_the_tested_ones():
 
 def test_the_readmes_lines_to_add_are_in_the_tested_examples():
     rows = re.findall(r"^\| \[.*?\]\((.*?)\).*? \| `(?:\S+=)?(.*?)`", README.read_text(), re.M)
-    assert len(rows) == 8
+    assert len(rows) == 9
     for page, line in rows:
         assert line in (ROOT / page).read_text()
