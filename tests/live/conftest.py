@@ -22,8 +22,9 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """The soak takes minutes, and the other workers would end up waiting for it."""
-    items.sort(key=lambda item: item.name != "test_one_deck_of_faults")
+    """These take minutes, and the other workers would end up waiting for them."""
+    slowest = ("test_one_deck_of_faults", "test_the_starter_in_a_fat_jar", "test_scenarios")
+    items.sort(key=lambda item: not item.name.startswith(slowest))
 
 
 @pytest.fixture(scope="session")

@@ -199,7 +199,14 @@ async def test_a_record_that_cannot_be_deserialized_costs_no_other(group):
         for number, value in [(0, b"1"), (0, b"2"), (1, b"3"), (1, b"bad"), (1, b"4")]:
             await producer.send_and_wait(topic, value, partition=number)
     consumer = await group.started(value_deserializer=int)
-    assert sorted(record.value for record in await take(consumer, 3)) == [1, 2, 3]
+    values = []
+    while len(values) < 3:
+        # The partitions may come in either order, so the bad record may be met before the others.
+        with contextlib.suppress(ValueError):
+            batches = await consumer.getmany(timeout_ms=1000)
+            values += [record.value for batch in batches.values() for record in batch]
+        await asyncio.sleep(0.01)
+    assert sorted(values) == [1, 2, 3]
     for read in (consumer.getone, lambda: consumer.getmany(timeout_ms=30_000), consumer.getone):
         with pytest.raises(ValueError, match="bad"):
             await read()

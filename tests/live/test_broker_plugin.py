@@ -102,12 +102,10 @@ def test_java_confluent_kafka_and_platformatic_reach_the_predicted_assignment(gr
     group.verify()
 
 
+@long
 @pytest.mark.parametrize(
     "clients",
-    [
-        ("java", "kafka-python", "kafkajs"),
-        *(pytest.param((client,) * 3, marks=long) for client in CLIENTS),
-    ],
+    [("java", "kafka-python", "kafkajs"), *((client,) * 3 for client in CLIENTS)],
     ids="-".join,
 )
 def test_a_classic_group_upgrades_online_and_rolls_back(group, clients):

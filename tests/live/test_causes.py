@@ -3,12 +3,15 @@
 import re
 
 import pytest
+from choices import in_ci
 from harness.base import now_ms
 
 LIMIT_MS = 2000
 
 
-@pytest.mark.parametrize("client", ["aiokafka", "kafka-python", "confluent-kafka"])
+@pytest.mark.parametrize(
+    "client", in_ci("aiokafka", of=["aiokafka", "kafka-python", "confluent-kafka"])
+)
 def test_the_leaders_log_names_a_member_that_keeps_overrunning_its_poll_interval(group, client):
     group.create_topic(4)
     group.produce()

@@ -1,6 +1,7 @@
 """Every client under a slow rebalance, a freeze, a kill and a backlog."""
 
 import pytest
+from choices import in_ci
 from harness.base import now_ms, wait_for
 from harness.member import CLIENTS, DRIVERS
 
@@ -59,7 +60,7 @@ def test_commits_go_on_and_a_stop_ends_while_a_join_is_held_open(group):
 
 
 @pytest.mark.parametrize("commit", ["auto", pytest.param("manual", marks=pytest.mark.long)])
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("java", "aiokafka", "platformatic"))
 def test_a_freeze_and_a_kill_lose_nothing(group, client, commit):
     group.create_topic(4)
     group.produce()

@@ -267,16 +267,20 @@ def test_transactions_under_churn_copy_each_record_once(group, client):
                 stop.set()
     assert [run.result() for run in runs] == [None] * 4
 
-    expected = [
-        f"{number} {at}".encode()
-        for (_, number), end in group.committed().items()
-        for at in range(end)
-    ]
+    # The last transaction's markers may still be on their way. This reader waits for them.
+    with confluent_kafka.Consumer(config(group)) as successor:
+        ends = successor.committed([TopicPartition(source, number) for number in range(6)], 60)
+    expected = [f"{end.partition} {at}".encode() for end in ends for at in range(end.offset)]
+
+    def is_whole(seen):
+        return sum(not it.error() for it in seen) >= len(expected)
+
     with confluent_kafka.Consumer(
         config(group, group_id=unique("audit"), enable_partition_eof=True)
     ) as audit:
         audit.assign([first(sink, 0)])
-        *copies, _ = poll_until(lambda seen: seen and seen[-1].error(), audit)
+        seen = poll_until(lambda seen: seen and seen[-1].error() and is_whole(seen), audit)
+    copies = [it for it in seen if not it.error()]
     group.cluster.delete_topic(sink)
     assert Counter(it.value() for it in copies) == Counter(expected)
 

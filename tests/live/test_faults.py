@@ -4,6 +4,7 @@ import itertools
 import time
 
 import pytest
+from choices import in_ci
 from harness.base import now_ms
 from harness.member import CLIENTS, DRIVERS, LANGUAGES
 
@@ -42,7 +43,7 @@ def test_a_member_that_is_cut_off_stops_before_the_next_owner_starts(group, clie
     group.verify()
 
 
-@pytest.mark.parametrize("client", DRIVERS)
+@pytest.mark.parametrize("client", in_ci("aiokafka", "confluent-kafka", "platformatic", of=DRIVERS))
 def test_a_handover_is_prompt_after_a_firewall_has_dropped_idle_connections(group, client):
     group.create_topic(4)
     group.produce()
@@ -57,7 +58,7 @@ def test_a_handover_is_prompt_after_a_firewall_has_dropped_idle_connections(grou
     assert group.verify().repeated_records == 0
 
 
-@pytest.mark.parametrize("client", DRIVERS)
+@pytest.mark.parametrize("client", in_ci("kafka-python", of=DRIVERS))
 def test_slow_commits_merge_instead_of_queueing(group, client):
     group.create_topic(4)
     group.produce(interval_ms=20)

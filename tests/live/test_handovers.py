@@ -4,6 +4,7 @@ import itertools
 import statistics
 
 import pytest
+from choices import in_ci
 from harness.base import now_ms
 from harness.member import CLIENTS
 
@@ -28,7 +29,7 @@ def test_a_retiring_member_reads_on_until_it_has_handed_over(group, client):
     assert group.verify().repeated_records == 0
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("java", "kafkajs"))
 def test_a_member_beats_twice_a_second_and_a_rebalance_adds_few(group, client):
     group.create_topic(4)
     proxy = group.proxy()

@@ -60,7 +60,9 @@ def consume(group, client, program):
 @pytest.mark.parametrize(
     ("start", "rust", "client"),
     [
-        pytest.param("pip install --no-index", False, "kafka-python", id="wheel"),
+        pytest.param(
+            "pip install --no-index", False, "kafka-python", id="wheel", marks=pytest.mark.long
+        ),
         pytest.param("pip install --no-index", False, "confluent-kafka", id="wheel-confluent"),
         pytest.param(
             'pip install "$DIST', True, "confluent-kafka", id="sdist", marks=pytest.mark.long

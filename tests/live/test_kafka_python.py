@@ -255,6 +255,7 @@ def test_a_pattern_that_matches_nothing_yet_reads_the_topic_when_it_comes(group)
         app.consumer.subscribe(pattern=f"{prefix}-.", listener=app)
         group.send(1)
         app.read(1)
+        app.poll_until(app.consumer.subscription)
         assert (app.calls, app.consumer.subscription()) == ([("assigned", {(topic, 0)})], {topic})
 
 

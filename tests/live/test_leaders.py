@@ -1,8 +1,8 @@
 """Whichever client leads, a mixed group reaches the core's assignment in two rounds."""
 
 import pytest
+from choices import in_ci
 from harness.base import now_ms
-from harness.member import CLIENTS
 
 # Each client is once the member that leaves.
 FOLLOWERS = {
@@ -15,7 +15,7 @@ FOLLOWERS = {
 }
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("java", "aiokafka", "platformatic"))
 def test_the_group_reaches_the_predicted_assignment(group, client):
     shared, unread_by_leader = group.create_topic(9), group.create_topic(3)
     group.produce()
@@ -41,7 +41,7 @@ def test_the_group_reaches_the_predicted_assignment(group, client):
     assert group.verify().repeated_records == 0
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("kafka-python", "confluent-kafka"))
 def test_partitions_follow_their_replicas_to_another_rack(group, client):
     topic = group.create_topic(2, replicas=[[1], [2]])
     leader = group.join(client, rack="az-a")

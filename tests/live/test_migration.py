@@ -5,6 +5,7 @@ import re
 import pytest
 from harness.base import ROOT, now_ms
 from harness.brokers import RACKS
+from harness.member import DRIVERS
 
 PAGE = (ROOT / "docs/migration.md").read_text()
 PROTOCOLS = {
@@ -95,16 +96,8 @@ def test_java_migrates_and_rolls_back(group, heading, restarts):
     migrate(group, "java", steps)
 
 
-@pytest.mark.parametrize(
-    "client",
-    [
-        "kafkajs",
-        pytest.param("platformatic", marks=long),
-        pytest.param("aiokafka", marks=long),
-        pytest.param("kafka-python", marks=long),
-        pytest.param("confluent-kafka", marks=long),
-    ],
-)
+@long
+@pytest.mark.parametrize("client", DRIVERS)
 def test_an_adapter_migrates_and_rolls_back(group, client):
     migrate(group, client, adapter_steps(client))
 

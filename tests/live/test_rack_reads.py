@@ -58,9 +58,8 @@ def sources(brokers, starts):
     return racks
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(it, marks=() if it == "default" else pytest.mark.long) for it in CASES]
-)
+@pytest.mark.long
+@pytest.mark.parametrize("name", CASES)
 def test_measured_remote_reads_agree_with_the_reported_share(name, tmp_path):
     settings, layout, member_racks, locality, share, fewest_remote = CASES[name]
     with (

@@ -4,12 +4,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from harness import soak
 from harness.memory import MIB, trend
 
 LIVE = Path(__file__).parent
 
 
+@pytest.mark.long
 def test_one_deck_of_faults(tmp_path):
     soak.run(tmp_path, minutes=0, seed=1)
 

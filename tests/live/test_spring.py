@@ -45,7 +45,8 @@ def test_transactions_write_each_record_once_under_churn(scene, version):
     assert scene(version, "transactions", partitions=24) == CLEAN
 
 
-@pytest.mark.parametrize("version", [pytest.param("oldest", marks=long), "newest"])
+@long
+@pytest.mark.parametrize("version", ["oldest", "newest"])
 def test_a_listener_on_two_topics_stays_co_partitioned_through_both_deploys(scene, version):
     protocols = ["range", "range", "cooperative-range", "cooperative-range"]
     steps = [f"{protocol} [[0, 0], [1, 1]]" for protocol in protocols]

@@ -39,6 +39,7 @@ def start_pods(group, clients, session_ms):
     return by_instance(group)
 
 
+@pytest.mark.long
 def test_a_rolling_restart_causes_no_rebalance(group):
     topic = group.create_topic(12)
     group.produce()
@@ -56,7 +57,7 @@ def test_a_rolling_restart_causes_no_rebalance(group):
     assert group.verify().repeated_records == 0
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("kafka-python", "confluent-kafka"))
 def test_a_topic_that_is_added_in_a_rolling_restart_is_read(group, client):
     old, new = group.create_topic(2), group.create_topic(2)
     group.produce()

@@ -1,4 +1,4 @@
-"""One group of all five clients on three brokers, under a producer and seeded faults."""
+"""One group of all six clients on three brokers, under a producer and seeded faults."""
 
 import argparse
 import random

@@ -156,7 +156,8 @@ test('a pattern is matched, gzip is read, and times may be text', async (t) => {
   await transaction.commit()
   const config = { sessionTimeout: '30000', maxWaitTimeInMs: '500', metadataMaxAge: Infinity }
   const member = await start(scene, { topics: [new RegExp(`^${scene.topic}$`)], config })
-  await untilCommitted(scene, [2])
+  // The commit covers the transaction's marker too, if that came in the same fetch.
+  await until(async () => (await scene.committed())[0] >= 2)
   assert.deepEqual(member.offsets(0), [0, 1])
 
   const unmatched = await start(scene, { topics: [/^no such topic$/] })

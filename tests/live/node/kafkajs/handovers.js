@@ -103,12 +103,14 @@ test('a new partition, a resume and a seek do not wait for a long poll in flight
   staying.consumer.pause([{ topic, partitions: [partition] }])
   const fetches = staying.fetches
   await scene.produce(1, [partition])
-  await until(() => staying.fetches > fetches)
+  // This ends the fetch in flight, whether or not that has the paused partition.
+  await scene.produce(1, [(partition + 1) % 6])
+  await until(() => staying.fetches > fetches && staying.records.length >= 2)
   assert.deepEqual(staying.offsets(partition), [0])
   staying.consumer.resume([{ topic }])
-  await until(() => staying.records.length === 2)
-  staying.consumer.seek({ topic, partition, offset: '1' })
   await until(() => staying.records.length === 3)
+  staying.consumer.seek({ topic, partition, offset: '1' })
+  await until(() => staying.records.length === 4)
   assert.deepEqual(staying.offsets(partition), [0, 1, 1])
 })
 
