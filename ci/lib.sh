@@ -6,7 +6,7 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=$ROOT/build
 VENV=$BUILD/venv
 # The commit that live tests and benchmarks compare with.
-LAST_RELEASE=e8e2016
+export LAST_RELEASE=e8e2016
 cd "$ROOT"
 mkdir -p "$BUILD"
 

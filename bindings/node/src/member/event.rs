@@ -31,7 +31,7 @@ impl RawSettings {
             Either::B(name) if name == "off" => AutoCommit::Off,
             Either::B(name) if name == "at-handover" => AutoCommit::AtHandover,
             Either::B(name) => {
-                return Err(Error::new(ErrorKind::InvalidOption, &format!("unknown auto-commit {name:?}")));
+                return Err(Error::new(ErrorKind::InvalidOption, format!("unknown auto-commit {name:?}")));
             }
         };
         let heartbeat = present(&self.heartbeat_ms).map(|&interval| millis(interval, "heartbeat interval"));

@@ -17,7 +17,7 @@ pub fn present<T>(value: &Nullable<T>) -> Option<&T> {
 
 pub fn whole<T: TryFrom<i64>>(value: f64, name: &str) -> Result<T> {
     let number = (value.fract() == 0.0).then(|| T::try_from(value as i64).ok()).flatten();
-    number.ok_or_else(|| Error::new(ErrorKind::InvalidInput, &format!("{value} is not a valid {name}")))
+    number.ok_or_else(|| Error::new(ErrorKind::InvalidInput, format!("{value} is not a valid {name}")))
 }
 
 /// The clients take fractions and `Infinity` as times.
@@ -25,7 +25,7 @@ pub fn millis(value: f64, name: &str) -> Result<u32> {
     if value >= 0.0 {
         return Ok(value.ceil() as u32);
     }
-    Err(Error::new(ErrorKind::InvalidOption, &format!("the {name} must be 0 ms or more, not {value}")))
+    Err(Error::new(ErrorKind::InvalidOption, format!("the {name} must be 0 ms or more, not {value}")))
 }
 
 pub fn offset(value: &BigInt) -> Result<i64> {
