@@ -46,6 +46,11 @@ impl Commits {
         request <= self.ended
     }
 
+    /// Those that have waited a round out get their time anew.
+    pub fn renew(&mut self, now: u64) {
+        self.asked.iter_mut().for_each(|it| it.at = now);
+    }
+
     pub fn is_idle(&self) -> bool {
         self.asked.is_empty()
     }
@@ -117,7 +122,8 @@ impl Member {
 
     pub(super) fn commit_if_due(&mut self) {
         let config = &self.life.config;
-        let (auto_commit, limit) = (config.auto_commit, config.session().max(config.request_ms.into()));
+        // A round whose leader has gone bars commits for a whole session.
+        let (auto_commit, limit) = (config.auto_commit, config.session() + u64::from(config.request_ms));
         if let AutoCommit::Every(interval) = auto_commit
             && !self.life.holdings.is_empty()
         {

@@ -189,7 +189,7 @@ impl Member {
         // A static member stays in the group through rounds that it misses, under its older claims.
         let (session, config) = (&self.life.session, &self.life.config);
         let skipped = joined.generation - session.identity.generation.max(0) > 1;
-        if skipped && self.now >= session.awaited_until(config) {
+        if config.instance_id.is_some() && skipped && self.now >= session.awaited_until(config) {
             self.lose_holdings(|_| true);
         } else if !self.life.round.claimed.is_empty() {
             // The claims stand in this generation, even if its SyncGroup fails.
@@ -295,6 +295,7 @@ impl Member {
         self.life.phase = Phase::Resting;
         self.life.round.quiet = Quiet::No;
         self.life.calls.end_backoff(Kind::Commit);
+        self.life.commits.renew(self.now);
     }
 
     pub(super) fn abandon_join(&mut self) {

@@ -118,6 +118,7 @@ impl Member {
         if let Audit::At(time) = self.life.settling.audit
             && !self.life.round.is_another_due()
             && !self.life.watch.is_in_doubt()
+            && self.life.watch.has_seen_all()
             && self.is_due(time)
             && self.may_send(Kind::Describe)
         {

@@ -71,6 +71,11 @@ impl Watch {
         self.doubt != Doubt::None
     }
 
+    /// Whether every topic has been described in this generation.
+    pub fn has_seen_all(&self) -> bool {
+        self.shapes.len() == self.topics.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.topics.is_empty()
     }
@@ -232,7 +237,12 @@ impl Member {
             return;
         }
         let known = self.life.watch.ids.entry(topic.clone()).or_insert((id, false));
-        *known = (id, known.1 || known.0 != id);
+        let is_new = known.0 != id;
+        *known = (id, known.1 || is_new);
+        if is_new {
+            // One may be waiting for a partition that has been given up since.
+            self.fail_commits(|it| it == topic, ErrorCode::IllegalGeneration.code());
+        }
         let mut outdated = Vec::new();
         let all = &mut self.life.holdings.all;
         let first = all.partition_point(|it| it.at.topic < *topic);

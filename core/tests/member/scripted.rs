@@ -59,6 +59,23 @@ fn a_static_member_that_returns_to_an_unread_partition_rejoins() {
 }
 
 #[test]
+fn a_static_member_that_returns_looks_for_unread_partitions_only_when_it_knows_its_topics() {
+    let mut script = Script::start(fixed());
+    describe(&mut script, vec![peer("old me", Some("pod-0"), subscription(&[TOPIC], &[]), &[0])]);
+    let (join, member_id) = (sent!(script, Request::Join { .. }), "me".into());
+    script.reply(join, Body::Join(Joined { generation: 7, member_id, ..Joined::default() }));
+    let look = sent!(script, Request::Metadata(_));
+    script.reply(look, metadata(0, ErrorCode::UnknownServerError.code()));
+    let sync = sent!(script, Request::Sync { .. });
+    script.reply(sync, Body::Sync(&assignment(&[0])));
+    assert!(!has!(script, Command::Send { request: Request::Describe, .. }));
+    script.pass(200);
+    let look = sent!(script, Request::Metadata(_));
+    script.reply(look, metadata(1, 0));
+    sent!(script, Request::Describe);
+}
+
+#[test]
 fn a_newcomer_under_a_stock_leader_settles_only_with_its_share() {
     let mut script = Script::start(Config::default());
     script.round(1, &[]);
@@ -201,6 +218,19 @@ fn a_topic_that_is_made_again_is_read_from_its_start() {
     script.listen(Change::Lost);
     script.acquire();
     assert_eq!(take!(script, Command::Start(partitions) => offsets(&partitions)), [(0, 0)]);
+}
+
+#[test]
+fn a_commit_for_a_partition_that_is_not_held_does_not_outlast_its_topic() {
+    let mut script = Script::start(Config::default());
+    script.round(1, &[]);
+    script.pass(1_000);
+    script.tell(Event::Doubt);
+    script.tell(Event::Commit { token: 1, offsets: &[at(0, 12)] });
+    let look = sent!(script, Request::Metadata(_));
+    script.reply(look, metadata(2, 0));
+    assert_ne!(take!(script, Command::Committed { code, .. } => code), 0);
+    assert!(!has!(script, Command::Send { request: Request::Commit { .. }, .. }));
 }
 
 #[test]
