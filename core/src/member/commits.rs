@@ -46,7 +46,7 @@ impl Commits {
         request <= self.ended
     }
 
-    /// Those that have waited a round out get their time anew.
+    /// Their time starts again.
     pub fn renew(&mut self, now: u64) {
         self.asked.iter_mut().for_each(|it| it.at = now);
     }
@@ -122,7 +122,6 @@ impl Member {
 
     pub(super) fn commit_if_due(&mut self) {
         let config = &self.life.config;
-        // A round whose leader has gone bars commits for a whole session.
         let (auto_commit, limit) = (config.auto_commit, config.session() + u64::from(config.request_ms));
         if let AutoCommit::Every(interval) = auto_commit
             && !self.life.holdings.is_empty()

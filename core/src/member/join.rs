@@ -295,7 +295,6 @@ impl Member {
         self.life.phase = Phase::Resting;
         self.life.round.quiet = Quiet::No;
         self.life.calls.end_backoff(Kind::Commit);
-        self.life.commits.renew(self.now);
     }
 
     pub(super) fn abandon_join(&mut self) {

@@ -151,6 +151,10 @@ impl Member {
             _ => return self.refused(Kind::Heartbeat, code),
         }
         self.life.calls.succeed(Kind::Heartbeat);
+        // The coordinator is there, and bars commits until the round ends, which it sees to in time.
+        if matches!(self.life.phase, Phase::Leading(_) | Phase::Syncing(_)) {
+            self.life.commits.renew(self.now);
+        }
         if error != ErrorCode::RebalanceInProgress {
             // The coordinator is not holding a join of ours, so one that stays unanswered was lost.
             self.life.calls.hasten(Kind::Join, self.now + self.life.config.patience(0));
