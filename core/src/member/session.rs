@@ -151,8 +151,8 @@ impl Member {
             _ => return self.refused(Kind::Heartbeat, code),
         }
         self.life.calls.succeed(Kind::Heartbeat);
-        // The coordinator is there, and bars commits until the round ends, which it sees to in time.
-        if matches!(self.life.phase, Phase::Leading(_) | Phase::Syncing(_)) {
+        // The coordinator is there, and may bar commits until the round ends, which it sees to in time.
+        if self.life.session.synced_at.is_none() {
             self.life.commits.renew(self.now);
         }
         if error != ErrorCode::RebalanceInProgress {
