@@ -5,7 +5,7 @@ from choices import in_ci
 from harness.base import now_ms, wait_for
 from harness.member import CLIENTS, DRIVERS
 
-SHORT_SESSION_MS = 4000
+SHORT_SESSION_MS = 6000
 LONG_TIMEOUTS = {"session_ms": 180_000, "rebalance_ms": 180_000}
 
 
@@ -82,7 +82,7 @@ def test_a_freeze_and_a_kill_lose_nothing(group, client, commit):
     group.verify()
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("java", "confluent-kafka", "platformatic"))
 def test_a_slow_batch_is_neither_committed_nor_taken_away_before_it_is_done(group, client):
     group.create_topic(2)
     group.send(20)

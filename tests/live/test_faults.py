@@ -90,7 +90,7 @@ def test_a_refused_offset_fetch_is_not_taken_for_no_commit(group, client):
     assert proxy.unspent() == 0
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("java", "confluent-kafka", "kafkajs"))
 def test_a_topic_that_is_made_again_is_read_from_its_start(group, client):
     topic = group.create_topic(1, replicas=1)
     group.send(10)

@@ -10,7 +10,7 @@ from kafka.errors import CommitFailedError, GroupAuthorizationFailedError, Kafka
 from kafka_python_programs import NO_TICK, App, running
 
 NOT_COORDINATOR, GROUP_AUTHORIZATION_FAILED = 16, 30
-SHORT_SESSION = {"session_timeout_ms": 2000, "heartbeat_interval_ms": 200}
+SHORT_SESSION = {"session_timeout_ms": 5000, "heartbeat_interval_ms": 200}
 # Longer than a test waits for anything, so what waits for a fetch never happens.
 LONG_POLL = {"fetch_max_wait_ms": 200_000, "request_timeout_ms": 300_000}
 

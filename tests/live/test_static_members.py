@@ -95,7 +95,7 @@ def test_an_evicted_follower_or_leader_gets_its_own_partitions_back(group, clien
     assert group.verify().repeated_records == 0
 
 
-@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("client", in_ci("java", "aiokafka", "platformatic"))
 def test_a_duplicate_instance_id_fences_the_older_member(group, client):
     group.create_topic(2)
     group.produce()

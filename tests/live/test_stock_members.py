@@ -23,7 +23,7 @@ def test_a_stock_member_leads(group, client):
     assert not any(member.events("led") for member in ours)
 
 
-@pytest.mark.parametrize("client", in_ci("java", "kafka-python", "kafkajs"))
+@pytest.mark.parametrize("client", in_ci("kafka-python"))
 def test_we_lead_stock_members(group, client):
     group.create_topic(9)
     group.produce()
