@@ -14,7 +14,7 @@ from pathlib import Path
 from rules import RULES, Rule
 
 ROOT = Path(__file__).resolve().parents[2]
-SEEDS = "0..100000"
+SEEDS = "0..1000000"
 SWITCH = """
 fn is_mutant(number: usize) -> bool {
     static CHOSEN: std::sync::LazyLock<Option<usize>> =
