@@ -1,20 +1,20 @@
 """Takes any assignor through a workload in the same way: settle, time, finish the rounds, score."""
 
 import json
-import statistics
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any
 
-from matches import CORE, JOINS, RUNNERS
+from matches import CORE, JOINS, RUNNERS, WARM_RUNNERS
 from runner import Assignment, Runner, TooSlowError
 
 QUALITY = ("min_load", "max_load", "balance", "remote", "off_leader", "moved", "spread")
 MAX_ROUNDS = 10
 # Above those of the settling rounds, so that the timed round has the same bytes for everyone.
 GENERATION = MAX_ROUNDS + 1
-COLD_STARTS = 5
+SLOW_MS = 1000
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Settings:
     seed: int
     seconds: float
     limit_seconds: float
+    starts: int
 
 
 @dataclass
@@ -30,7 +31,9 @@ class Outcome:
     is_lower_bound: bool = False
     # None when the rounds did not end within the limit.
     quality: dict[str, int] | None = None
-    cold_ms: float | None = None
+    # In a new process: the first call, and what came before it as the consumer started.
+    first_ms: float | None = None
+    load_ms: float | None = None
     # The assignor could not settle the group within the limit, and began from our settled result.
     began_from_ours: bool = False
 
@@ -74,11 +77,11 @@ class Workload:
                 outcome = self._time(runner, start)
             outcome.began_from_ours = True
         if cold and not outcome.is_lower_bound:
-            outcome.cold_ms = self._cold_ms(side, assignor, start, outcome.ms)
+            outcome.first_ms, outcome.load_ms = self._cold_ms(side, assignor, start, outcome.ms)
         return outcome
 
     def _runner(self, side: str, assignor: str) -> Runner:
-        return Runner(RUNNERS[side], assignor, self._file)
+        return Runner(WARM_RUNNERS[side], assignor, self._file)
 
     def _settle(self, runner: Runner) -> Assignment:
         """What each member owns as the timed round begins."""
@@ -119,15 +122,16 @@ class Workload:
     @staticmethod
     def _is_slow(ms: float) -> bool:
         """A call this long warms itself up, and is timed once."""
-        return ms > 4000
+        return ms > SLOW_MS
 
-    def _cold_ms(self, side: str, assignor: str, start: Assignment, warm_ms: float) -> float:
-        times = []
-        for _ in range(1 if warm_ms > 1000 else COLD_STARTS):
-            with self._runner(side, assignor) as runner:
-                played = runner.play(start, GENERATION, 2 * self._settings.limit_seconds)
-            times.append(played.load_ms + played.ms)
-        return statistics.median(times)
+    def _cold_ms(
+        self, side: str, assignor: str, start: Assignment, warm_ms: float
+    ) -> tuple[float, float]:
+        played = []
+        for _ in range(1 if self._is_slow(warm_ms) else self._settings.starts):
+            with Runner(RUNNERS[side], assignor, self._file) as runner:
+                played.append(runner.play(start, GENERATION, 2 * self._settings.limit_seconds))
+        return median(it.ms for it in played), median(it.load_ms for it in played)
 
     def _score(self, start: Assignment, final: Assignment) -> dict[str, int]:
         members = [{**member, "owned": start[member["id"]]} for member in self._group["members"]]

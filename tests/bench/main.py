@@ -6,6 +6,7 @@ import json
 import subprocess
 import sys
 import tempfile
+import time
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from contest import Outcome, Settings, Workload
 from matches import BUILT, COLD_WORKLOADS, MATCHES, ROOT, RUNNERS, STUDIES, WORKLOADS, Match
 
 PARTS = (*RUNNERS, "studies")
-DEFAULTS = Settings(seed=1, seconds=1.5, limit_seconds=30)
+DEFAULTS = Settings(seed=1, seconds=1, limit_seconds=30, starts=5)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -27,10 +28,15 @@ def parse_arguments() -> argparse.Namespace:
     add("--seed", type=int, default=DEFAULTS.seed)
     add("--seconds", type=float, default=DEFAULTS.seconds, help="to warm up, and again to measure")
     add("--limit", type=float, default=DEFAULTS.limit_seconds, help="seconds before a lower bound")
+    add("--starts", type=int, default=DEFAULTS.starts, help="new processes for a first call")
     add("--json", action="store_true", help="print the comparisons as a JSON list")
     add("--docs", action="store_true", help="rewrite docs/benchmarks.md from each side's last run")
     arguments = parser.parse_args()
-    arguments.settings = Settings(arguments.seed, arguments.seconds, arguments.limit)
+    arguments.settings = Settings(
+        arguments.seed, arguments.seconds, arguments.limit, arguments.starts
+    )
+    if arguments.starts < 1:
+        parser.error("--starts must be 1 or more")
     arguments.is_standard = (
         arguments.settings == DEFAULTS and not arguments.workload and not arguments.strategy
     )
@@ -41,12 +47,17 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def announce(step: str) -> None:
+    print(time.strftime("%X"), step, file=sys.stderr)
+
+
 def comparison(match: Match, workload: str, ours: Outcome, theirs: Outcome) -> dict[str, Any]:
     if ours.is_lower_bound:
         raise SystemExit(f"{match.ours} passed the time limit on {workload}: raise --limit")
     return {
         "side": match.side,
         "workload": workload,
+        "label": match.label,
         "peer": match.peer,
         "ratio": theirs.ms / ours.ms,
         "is_lower_bound": theirs.is_lower_bound,
@@ -64,7 +75,7 @@ def run_workload(workload: Workload, matches: list[Match]) -> list[dict[str, Any
     def run(match: Match, assignor: str) -> Outcome:
         key = (match.side, assignor)
         if key not in outcomes:
-            print(f"{workload.name}: {match.side}: {assignor}", file=sys.stderr)
+            announce(f"{workload.name}: {match.side}: {assignor}")
             cold = match.cold and workload.name in COLD_WORKLOADS
             is_core = key == ("core", "stickyrack")
             outcomes[key] = workload.run_core() if is_core else workload.run(*key, cold)
@@ -92,7 +103,7 @@ def run_comparisons(arguments: argparse.Namespace, sides: list[str]) -> list[dic
 def run_studies() -> report.Tables:
     tables: report.Tables = {}
     for study, command in STUDIES.items():
-        print(study, file=sys.stderr)
+        announce(study)
         printed = json.loads(subprocess.check_output(command))
         tables.update(printed if isinstance(printed, dict) else {study: printed})
     return tables
@@ -108,7 +119,7 @@ def write_docs() -> None:
             raise SystemExit(f"{part} has not been run yet: run ci/bench --docs --side {part}")
         saved[part] = json.loads(file.read_text())
     rows = [row for side in RUNNERS for row in saved[side]]
-    report.rewrite_page({**report.comparison_tables(rows, goals=False), **saved["studies"]})
+    report.rewrite_page({**report.comparison_tables(rows), **saved["studies"]})
     chart.draw(rows, report.PAGE.with_suffix(".svg"))
 
 
@@ -127,7 +138,7 @@ def main() -> None:
     if arguments.json:
         print(json.dumps(rows, indent=2))
     else:
-        for name, table in {**report.comparison_tables(rows, goals=True), **studies}.items():
+        for name, table in {**report.comparison_tables(rows), **studies}.items():
             print(f"\n{name}\n{report.markdown(table)}")
     if arguments.is_standard:
         for part in parts:

@@ -15,6 +15,8 @@ WORKLOADS = ("typical", "large", "drifted", "mixed", "huge", "huge-racks")
 # In these the last member joins a group that the assignor under test has settled.
 JOINS = ("typical", "large", "mixed", "huge-racks")
 COLD_WORKLOADS = ("typical", "large")
+FIRST_CALL_GOAL = 1
+CORE_MEAN_GOAL = 10
 
 VERSION = json.loads((ROOT / "package.json").read_text())["version"]
 CLASS_PATH = (
@@ -29,19 +31,17 @@ RUNNERS = {
     "core": [str(BUILT / "franz-go")],
     "java": [
         "java",
-        "-Xms1g",
-        "-Xmx4g",
-        # Otherwise the first touch of each page of the heap would count as the assignor's time.
-        "-Xmn512m",
-        "-XX:+AlwaysPreTouch",
         "--enable-native-access=ALL-UNNAMED",
         "-classpath",
         os.pathsep.join(map(str, CLASS_PATH)),
         "io.stickyrack.bench.Runner",
     ],
     "python": [sys.executable, str(BENCH / "python/leader.py")],
-    "node": ["node", "--max-old-space-size=4096", str(BENCH / "node/leader.mjs")],
+    "node": ["node", str(BENCH / "node/leader.mjs")],
 }
+# Otherwise the first touch of each page of the heap would count as a warm assignor's time.
+HEAP = ("-Xms1g", "-Xmx4g", "-Xmn512m", "-XX:+AlwaysPreTouch")
+WARM_RUNNERS = {**RUNNERS, "java": ["java", *HEAP, *RUNNERS["java"][1:]]}
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,13 @@ class Match:
     theirs: str
     workloads: tuple[str, ...]
     goals: dict[str, float] = field(default_factory=dict)
+    label: str = "stickyrack"
     cold: bool = False
 
 
 def _java_strategy(strategy: str, our_class: str, kafka_class: str) -> Match:
+    # Nothing is owned in `huge`, so there a cooperative strategy does what its eager form does.
+    workloads = ("large",) if strategy.startswith("cooperative") else ("large", "huge")
     return Match(
         side="java",
         table="strategies",
@@ -67,15 +70,18 @@ def _java_strategy(strategy: str, our_class: str, kafka_class: str) -> Match:
         peer=f"kafka-clients {kafka_class}",
         ours=f"io.stickyrack.kafka.{our_class}",
         theirs=f"org.apache.kafka.clients.consumer.{kafka_class}",
-        workloads=("large", "huge"),
-        goals={"large": 1, "huge": 1},
+        workloads=workloads,
+        goals=dict.fromkeys(workloads, 1),
+        label=f"stickyrack {strategy}",
     )
 
 
-def _broker(peer: str, theirs: str, workloads: tuple[str, ...], goals: dict[str, float]) -> Match:
-    ours = "io.stickyrack.broker.StickyrackAssignor"
-    return Match("java", "broker", "broker", peer, ours, theirs, workloads, goals)
+def _broker(label: str, ours: str, workloads: tuple[str, ...], goals: dict[str, float]) -> Match:
+    theirs = "org.apache.kafka.coordinator.group.assignor.UniformAssignor"
+    return Match("java", "broker", "broker", "uniform", ours, theirs, workloads, goals, label)
 
+
+PLUGIN = "io.stickyrack.broker.StickyrackAssignor"
 
 MATCHES = (
     Match(
@@ -96,7 +102,7 @@ MATCHES = (
         ours="io.stickyrack.kafka.CooperativeStickyAssignor",
         theirs="org.apache.kafka.clients.consumer.CooperativeStickyAssignor",
         workloads=WORKLOADS,
-        goals=dict(zip(WORKLOADS, (3, 20, 10, 500, 2, 50), strict=True)),
+        goals=dict(zip(WORKLOADS, (3, 10, 10, 500, 2, 50), strict=True)),
         cold=True,
     ),
     _java_strategy("sticky", "StickyAssignor", "StickyAssignor"),
@@ -105,12 +111,12 @@ MATCHES = (
     _java_strategy("roundrobin", "RoundRobinAssignor", "RoundRobinAssignor"),
     _java_strategy("cooperative-roundrobin", "CooperativeRoundRobinAssignor", "RoundRobinAssignor"),
     _broker(
-        "uniform",
-        "org.apache.kafka.coordinator.group.assignor.UniformAssignor",
+        "stickyrack",
+        PLUGIN,
         ("typical", "large", "drifted", "mixed"),
         goals={"large": 0.5, "mixed": 1},
     ),
-    _broker("uniform + reading racks", "io.stickyrack.bench.RackReadingUniform", ("large",), {}),
+    _broker("stickyrack, racks changed", f"{PLUGIN}+changing", ("large",), {}),
     Match(
         side="python",
         table="python",
@@ -130,7 +136,7 @@ MATCHES = (
         ours="stickyrack",
         theirs="platformatic",
         workloads=("typical", "large"),
-        goals={"large": 3},
+        goals={"large": 10},
         cold=True,
     ),
 )

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from matches import ROOT
+from matches import CORE_MEAN_GOAL, FIRST_CALL_GOAL, ROOT
 from tabulate import tabulate
 
 Row = dict[str, Any]
@@ -37,14 +37,30 @@ def _outcome_cells(outcome: Row) -> Row:
     }
 
 
-def _pair(row: Row, goals: bool) -> list[Row]:
+def _goal(reached: float, goal: float | None) -> str:
+    return f"{goal}×{'' if reached >= goal else ' MISSED'}" if goal else ""
+
+
+def _first_call(row: Row) -> Row:
+    ours, theirs = row["ours"], row["theirs"]
+    reached = theirs["first_ms"] / ours["first_ms"]
+    return {
+        "peer": row["peer"],
+        "workload": row["workload"],
+        "stickyrack, ms": ours["first_ms"],
+        "peer, ms": theirs["first_ms"],
+        "ratio": f"{number(reached)}×",
+        "goal": _goal(reached, FIRST_CALL_GOAL),
+        "loading stickyrack, ms": ours["load_ms"],
+        "loading the peer, ms": theirs["load_ms"] or None,
+    }
+
+
+def _pair(row: Row) -> list[Row]:
     """Our line and the peer's."""
-    speed = {"ratio": ratio(row)}
-    if goals:
-        goal = row["goal"]
-        speed["goal"] = f"{goal}×{'' if row['ratio'] >= goal else ' MISSED'}" if goal else ""
+    speed = {"ratio": ratio(row), "goal": _goal(row["ratio"], row["goal"])}
     ours, theirs = _outcome_cells(row["ours"]), _outcome_cells(row["theirs"])
-    name = f"stickyrack {row['strategy']}" if row["table"] == "strategies" else "stickyrack"
+    name = row["label"]
     peer = row["peer"] + (" †" if row["theirs"]["began_from_ours"] else "")
     return [
         {"workload": row["workload"], "assignor": name, "ms": ours.pop("ms"), **speed, **ours},
@@ -52,26 +68,18 @@ def _pair(row: Row, goals: bool) -> list[Row]:
     ]
 
 
-def comparison_tables(rows: list[Row], goals: bool) -> Tables:
+def comparison_tables(rows: list[Row]) -> Tables:
     tables: Tables = {}
     for row in rows:
-        tables.setdefault(row["table"], []).extend(_pair(row, goals))
+        tables.setdefault(row["table"], []).extend(_pair(row))
     ratios = [row["ratio"] for row in rows if row["table"] == "core"]
     if len(ratios) > 1:
-        mean = f"{number(statistics.geometric_mean(ratios))}×"
+        mean = statistics.geometric_mean(ratios)
+        speed = {"ratio": f"{number(mean)}×", "goal": _goal(mean, CORE_MEAN_GOAL)}
         blank = dict.fromkeys(tables["core"][0], "")
-        tables["core"].append({**blank, "workload": "geometric mean", "ratio": mean})
-    cold = [
-        {
-            "workload": row["workload"],
-            "peer": row["peer"],
-            "stickyrack, ms": row["ours"]["cold_ms"],
-            "peer, ms": row["theirs"]["cold_ms"],
-            "ratio": f"{number(row['theirs']['cold_ms'] / row['ours']['cold_ms'])}×",
-        }
-        for row in rows
-        if row["ours"]["cold_ms"] and row["theirs"]["cold_ms"]
-    ]
+        tables["core"].append({**blank, "workload": "geometric mean", **speed})
+    started = [row for row in rows if row["ours"]["first_ms"] and row["theirs"]["first_ms"]]
+    cold = [_first_call(row) for row in sorted(started, key=lambda row: row["side"])]
     return {**tables, "cold": cold} if cold else tables
 
 

@@ -9,7 +9,7 @@ from runner import Runner, TooSlowError
 
 
 def test_each_language_reaches_the_same_quality_and_no_peer_a_better_one():
-    command = ["ci/bench", "--json", "--workload", "typical", "--seconds", "0.01"]
+    command = ["ci/bench", "--json", "--workload", "typical", "--seconds", "0.01", "--starts=1"]
     printed = subprocess.check_output([*command, "--side", "java", "python", "node"], cwd=ROOT)
     rows = [row for row in json.loads(printed) if row["table"] == row["side"]]
 

@@ -1,32 +1,12 @@
-// The runner for @platformatic/kafka's assigners; ../runner.py has the protocol.
+// The runner for a @platformatic/kafka consumer, stock or attached; ../runner.py has the protocol.
 import { readFileSync } from 'node:fs'
 import { createInterface } from 'node:readline'
 import {
-  cooperativeStickyAssigner,
-  decodeConsumerProtocolSubscription,
+  Consumer,
+  decodeConsumerProtocolAssignment,
   encodeConsumerProtocolSubscription,
 } from '@platformatic/kafka'
-
-async function load(name) {
-  if (name === 'platformatic') return cooperativeStickyAssigner
-  const { partitionAssigner } = await import('stickyrack/platformatic')
-  return partitionAssigner()
-}
-
-/** The client's metadata, with one broker for each rack. */
-function metadataOf(group) {
-  const racks = []
-  const brokerIn = (rack) => (racks.includes(rack) ? racks.indexOf(rack) : racks.push(rack) - 1)
-  const topics = new Map()
-  for (const [name, layout] of Object.entries(group.topics)) {
-    const partitions = (Array.isArray(layout) ? layout : Array(layout).fill([null])).map((list) => {
-      const replicas = list.map(brokerIn)
-      return { leader: replicas[0], leaderEpoch: 0, replicas, isr: replicas, offlineReplicas: [] }
-    })
-    topics.set(name, { partitions, partitionsCount: partitions.length })
-  }
-  return { topics, brokers: new Map(racks.map((rack, id) => [id, { host: '', port: 0, rack }])) }
-}
+import { Coordinator } from './coordinator.mjs'
 
 function encode(member, owned, generation) {
   const ownedPartitions = Object.entries(owned).map(([topic, partitions]) => ({
@@ -46,34 +26,45 @@ function encode(member, owned, generation) {
   })
 }
 
-function decode(subscriptions) {
-  return new Map(
-    subscriptions.map(([memberId, bytes]) => {
-      const { userData, ...fields } = decodeConsumerProtocolSubscription(bytes)
-      return [memberId, { memberId, metadata: userData, ...fields }]
-    }),
-  )
+function byTopic(bytes) {
+  const { assignedPartitions } = decodeConsumerProtocolAssignment(bytes)
+  return Object.fromEntries(assignedPartitions.map(({ topic, partitions }) => [topic, partitions]))
 }
 
 const [name, groupFile] = process.argv.slice(2)
 const group = JSON.parse(readFileSync(groupFile, 'utf8'))
-const metadata = metadataOf(group)
-const topics = new Set(metadata.topics.keys())
+const [{ topics, rack }] = group.members
+const coordinator = await Coordinator.listen(group)
+const consumer = new Consumer({
+  clientId: 'bench',
+  groupId: 'bench',
+  bootstrapBrokers: [coordinator.address],
+  clientRack: rack,
+  protocols: [{ name: 'cooperative-sticky', version: 3 }],
+})
+coordinator.serve(consumer)
+
 const loadStart = performance.now()
-const assigner = await load(name)
-const loadMs = performance.now() - loadStart
+if (name === 'stickyrack') {
+  const { attach } = await import('stickyrack/platformatic')
+  attach(consumer, { logger: { info() {}, warn: console.error } })
+}
+const loadMs = name === 'stickyrack' ? performance.now() - loadStart : 0
+
+// What `consume` does before it joins.
+consumer.topics.trackAll(...topics)
+await consumer.metadata({ topics })
 let subscriptions = []
 
-function lead(members) {
-  const start = performance.now()
-  const result = assigner(subscriptions[0][0], members, topics, metadata)
-  return { result, ms: performance.now() - start }
+async function lead() {
+  const [, led] = await Promise.all([consumer.joinGroup({}), coordinator.lead(subscriptions)])
+  return led
 }
 
-function medianMs(seconds) {
+async function medianMs(seconds) {
   const times = []
   const end = performance.now() + seconds * 1000
-  while (times.length < 3 || performance.now() < end) times.push(lead(decode(subscriptions)).ms)
+  while (times.length < 3 || performance.now() < end) times.push((await lead()).ms)
   return times.sort((a, b) => a - b)[times.length >> 1]
 }
 
@@ -83,18 +74,16 @@ const answer = (value) =>
 for await (const line of createInterface({ input: process.stdin })) {
   const { seconds, generation, owned } = JSON.parse(line)
   if (owned === undefined) {
-    medianMs(seconds)
-    await answer({ ms: medianMs(seconds) })
+    await medianMs(seconds)
+    await answer({ ms: await medianMs(seconds) })
     continue
   }
   subscriptions = group.members
     .filter((member) => member.id in owned)
     .map((member) => [member.id, encode(member, owned[member.id], generation)])
-  const members = decode(subscriptions)
   await answer({})
-  const { result, ms } = lead(members)
+  const { assignments, ms } = await lead()
   await answer({ ms, load_ms: loadMs })
-  const byTopic = (assignments) =>
-    Object.fromEntries([...assignments].map(([topic, { partitions }]) => [topic, partitions]))
-  await answer(Object.fromEntries(result.map((m) => [m.memberId, byTopic(m.assignments)])))
+  await answer(Object.fromEntries(assignments.map((it) => [it.memberId, byTopic(it.assignment)])))
 }
+process.exit()

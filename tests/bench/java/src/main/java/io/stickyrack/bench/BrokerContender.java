@@ -30,6 +30,7 @@ import org.apache.kafka.coordinator.group.modern.MemberSubscriptionAndAssignment
 import org.apache.kafka.coordinator.group.modern.SubscribedTopicDescriberImpl;
 import org.apache.kafka.coordinator.group.modern.TopicIds;
 import org.apache.kafka.image.MetadataDelta;
+import org.apache.kafka.image.MetadataImage;
 import org.apache.kafka.image.MetadataProvenance;
 import org.apache.kafka.timeline.SnapshotRegistry;
 import org.apache.kafka.timeline.TimelineHashMap;
@@ -40,15 +41,19 @@ final class BrokerContender implements Contender<GroupAssignment> {
 
   private final String className;
   private final Group group;
-  private final CoordinatorMetadataImage image;
+  private final boolean racksChange;
   private final List<Seat> seats = new ArrayList<>();
+  private MetadataImage metadata;
+  private CoordinatorMetadataImage image;
   private Map<Uuid, Map<Integer, String>> holders;
   private SubscriptionType subscriptionType;
   private ConsumerGroupPartitionAssignor assignor;
   private GroupSpec spec;
 
-  BrokerContender(String className, Group group) {
-    this.className = className;
+  /** A class name followed by {@code +changing} sees a new broker's rack before each call. */
+  BrokerContender(String name, Group group) {
+    className = name.replace("+changing", "");
+    racksChange = !className.equals(name);
     this.group = group;
     MetadataDelta delta = new MetadataDelta.Builder().build();
     Map<String, Integer> brokers = new HashMap<>();
@@ -71,7 +76,18 @@ final class BrokerContender implements Contender<GroupAssignment> {
     }
     brokers.forEach(
         (rack, id) -> delta.replay(new RegisterBrokerRecord().setBrokerId(id).setRack(rack)));
-    image = new KRaftCoordinatorMetadataImage(delta.apply(MetadataProvenance.EMPTY));
+    metadata = delta.apply(MetadataProvenance.EMPTY);
+  }
+
+  /** A broker has a new image for each batch of metadata records, so no two calls share one. */
+  private void advanceMetadata() {
+    MetadataDelta delta = new MetadataDelta.Builder().setImage(metadata).build();
+    long offset = metadata.offset() + 1;
+    if (racksChange) {
+      delta.replay(new RegisterBrokerRecord().setBrokerId(1000).setRack("idle-" + offset));
+    }
+    metadata = delta.apply(new MetadataProvenance(offset, 0, 0, true));
+    image = new KRaftCoordinatorMetadataImage(metadata);
   }
 
   private static Uuid topicId(String topic) {
@@ -114,6 +130,7 @@ final class BrokerContender implements Contender<GroupAssignment> {
 
   @Override
   public void refresh() {
+    advanceMetadata();
     TopicIds.TopicResolver resolver = new TopicIds.CachedTopicResolver(image);
     Map<String, MemberSubscriptionAndAssignmentImpl> members = new HashMap<>();
     for (Seat seat : seats) {

@@ -9,7 +9,7 @@ import java.util.Map;
  * @param <R> what the assignor returns
  */
 interface Contender<R> {
-  /** Loads and constructs the assignor; this counts towards the cold call. */
+  /** Loads and constructs the assignor, which is timed apart from the first call. */
   void load() throws ReflectiveOperationException;
 
   /** Sets the members present and what they own. Not timed. */

@@ -25,7 +25,7 @@ public final class Runner {
   }
 
   private static Contender<?> contender(String className, Group group) {
-    // By name, because loading the class belongs to the cold call.
+    // By name, because loading the class is timed.
     boolean inBroker = className.contains(".broker.") || className.contains("Uniform");
     return inBroker ? new BrokerContender(className, group) : new ClientContender(className, group);
   }
