@@ -11,12 +11,13 @@ mod join;
 mod membership;
 mod messages;
 mod rebalance;
+mod rigging;
 mod roster;
 mod sessions;
 mod snapshot;
 mod sync;
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use serde::{Deserialize, Serialize};
 
@@ -68,8 +69,6 @@ struct Group {
     arrivals: u64,
     history: History,
     replies: VecDeque<Reply>,
-    #[serde(skip)]
-    favourite: Option<String>,
 }
 
 impl Coordinator {
@@ -93,7 +92,6 @@ impl Coordinator {
             arrivals: 0,
             history: History::default(),
             replies: VecDeque::new(),
-            favourite: None,
         };
         Ok(Self { group })
     }
@@ -191,24 +189,6 @@ impl Coordinator {
     /// A coordinator that behaves exactly as the one that wrote `snapshot` would have.
     pub fn restore(snapshot: &[u8]) -> Result<Self, Error> {
         snapshot::read(snapshot).map(|group| Self { group })
-    }
-
-    /// Not part of the API. Where Kafka leaves the next leader to chance, the differential test
-    /// uses this to follow the broker's draw. It never unseats a leader that has rejoined.
-    #[doc(hidden)]
-    pub fn favour_client(&mut self, client_id: Option<&str>) {
-        self.group.favourite = client_id.map(Into::into);
-    }
-
-    /// Not part of the API. The running deadlines in order, with sessions that end together as one.
-    /// The differential test uses this to keep away from races between the broker's timers.
-    #[doc(hidden)]
-    pub fn deadlines(&self) -> Vec<u64> {
-        let mut deadlines = Vec::from_iter(BTreeSet::from_iter(self.group.session_deadlines()));
-        deadlines.push(self.group.phase_deadline);
-        deadlines.retain(|&time| time != NEVER);
-        deadlines.sort_unstable();
-        deadlines
     }
 
     fn at(&mut self, now_ms: u64) -> &mut Group {

@@ -143,12 +143,8 @@ impl Group {
     fn elect(&self) -> Option<&str> {
         let slots = self.members.oldest_first().into_iter();
         let members = slots.map(|slot| &self.members[slot]);
-        let rank = |member: &&Member| {
-            let favoured = self.favourite.as_ref() == Some(&member.client_id);
-            (!self.is_leader(member.id()), !favoured)
-        };
         let candidates = members.filter(|member| member.has_joined());
-        candidates.min_by_key(rank).map(Member::id)
+        candidates.min_by_key(|member| !self.is_leader(member.id())).map(Member::id)
     }
 
     fn abandon_sync(&mut self) {

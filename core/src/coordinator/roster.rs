@@ -47,7 +47,7 @@ pub(super) struct Member {
     instance_id: Option<String>,
     pub rebalance_timeout_ms: u32,
     /// Lower is older.
-    seniority: u64,
+    pub seniority: u64,
     pub client_id: String,
     pub client_host: String,
     offer: Offer,

@@ -134,16 +134,19 @@ impl Sequence {
         self.note_lateness();
 
         // A rehearsal tells which requests get their answers now.
+        let rehearsed = BTreeMap::from_iter(model::step(&mut self.model.clone(), self.now, request));
         let mut theirs = BTreeMap::new();
-        for (token, ours) in model::step(&mut self.model.clone(), self.now, request) {
-            if self.kafka_stays_silent(token, &ours, request) {
+        for (&token, ours) in &rehearsed {
+            if self.kafka_stays_silent(token, ours, request) {
                 self.count(format!("unanswered by Kafka: {}", self.sent[&token].1.name()));
             } else {
                 theirs.insert(token, self.broker.receive(token)?);
             }
         }
-        let leader = theirs.values().map(|answer| name_of(&answer.leader)).find(|name| !name.is_empty());
-        self.model.favour_client(leader);
+        if let Some(leader) = leader_in(&theirs).filter(|&it| Some(it) != leader_in(&rehearsed)) {
+            self.model.make_eldest(leader);
+            self.count("leader drawn by Kafka".into());
+        }
         let generation = self.model.rebalances().next_back().map_or(0, |record| record.generation);
         for (token, ours) in model::step(&mut self.model, self.now, request) {
             if let Some(theirs) = theirs.get(&token) {
@@ -226,6 +229,10 @@ impl Sequence {
         self.tally.extend(totals.map(|(name, count)| (name.into(), count)));
         self.tally
     }
+}
+
+fn leader_in(answers: &BTreeMap<u64, Answer>) -> Option<&str> {
+    answers.values().map(|answer| name_of(&answer.leader)).find(|name| !name.is_empty())
 }
 
 fn agree(what: &str, theirs: &Answer, ours: &Answer) -> Result<()> {
