@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Display};
 
+use tabular::Row;
+
 /// Whether it could give a terminal an order, break a line or reorder one.
 pub fn steers_terminal(c: char) -> bool {
     c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -94,19 +96,29 @@ impl Table {
 
 impl Display for Table {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        let mut widths = vec![0; self.aligns.len()];
+        let columns = self.aligns.iter().map(|align| match align {
+            Align::Left => "{:<}",
+            Align::Right => "{:>}",
+        });
+        let mut table = tabular::Table::new(&Vec::from_iter(columns).join("  "));
         for row in &self.rows {
-            for (width, cell) in widths.iter_mut().zip(row) {
-                *width = cell.chars().count().clamp(*width, WIDEST_COLUMN);
-            }
+            table.add_row(row.iter().fold(Row::new(), |row, cell| match cell.chars().nth(WIDEST_COLUMN) {
+                Some(_) => row.with_custom_width_cell(cell, WIDEST_COLUMN),
+                None => row.with_cell(cell),
+            }));
         }
-        for row in self.rows() {
-            let cells = row.zip(&widths).map(|((cell, align), width)| match align {
-                Align::Left => format!("{cell:<width$}"),
-                Align::Right => format!("{cell:>width$}"),
-            });
-            writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
-        }
-        Ok(())
+        table.to_string().lines().try_for_each(|line| writeln!(out, "{}", line.trim_end()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_line_up_by_the_width_that_a_terminal_gives_their_text() {
+        let mut table = Table::new(&[("name", Align::Left), ("n", Align::Right), ("note", Align::Left)]);
+        table.row(&[&"注文係", &10, &""]);
+        assert_eq!(table.to_string(), "name     n  note\n注文係  10\n");
     }
 }
