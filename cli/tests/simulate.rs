@@ -259,6 +259,27 @@ fn bad_settings_are_refused_with_their_key() {
 }
 
 #[test]
+fn a_month_of_idle_time_or_of_outage_is_counted_to_the_heartbeat() {
+    let month_ms = 30 * 86_400_000_u64;
+    let idle = events(json!([{"at_ms": month_ms, "event": "restart", "member": "b", "for_ms": 1000}]));
+    assert_eq!((number(&idle["heartbeats"], "a"), number(&idle, "rebalances")), (month_ms / 3000, 0));
+    let [brief, ours] = [60_000, 60_000 + month_ms].map(|for_ms| {
+        play(json!({"client": "stickyrack", "events": [{"at_ms": 0, "event": "failover", "for_ms": for_ms}]})).json()
+    });
+    assert_eq!(number(&ours["heartbeats"], "a") - number(&brief["heartbeats"], "a"), month_ms / 500);
+    assert_eq!(number(&ours, "longest_pause_ms") - number(&brief, "longest_pause_ms"), month_ms);
+}
+
+#[test]
+fn restarting_a_thousand_dynamic_members_in_turn_is_refused() {
+    let members = Vec::from_iter((0..1000).map(|n| json!({"id": format!("m{n}"), "topics": ["t"]})));
+    let restart =
+        |n| json!({"at_ms": n * 30_000, "event": "restart", "member": format!("m{n}"), "for_ms": 9000});
+    play(json!({"members": members, "events": Vec::from_iter((0..1000).map(restart))}))
+        .is_refused("1,000,000 rejoins: its events start a rebalance 2,000 times");
+}
+
+#[test]
 fn members_that_cannot_rejoin_within_the_rebalance_timeout_never_settle() {
     let file = |max_poll_ms: u64| {
         let members = ["a", "b", "c", "d"].map(|id| json!({"id": id, "topics": ["t"]}));

@@ -42,7 +42,7 @@ pub struct Broker<'a> {
     pub coordinator: Coordinator,
     pub cluster: Cluster<'a>,
     scenario: &'a Scenario,
-    down_until: Option<u64>,
+    pub down_until: Option<u64>,
     waiting: BTreeMap<u64, Sender>,
     next_token: u64,
     /// The member id and generation in each member's latest successful JoinGroup.
@@ -95,6 +95,13 @@ impl<'a> Broker<'a> {
             if self.down_until.is_some() { Some(Response::Disconnected) } else { self.answer(now, letter) };
         self.responses.extend(response.map(|response| (sender, response)));
         self.collect();
+    }
+
+    /// Answers a request that a sleeper would have made before now, while the group was still stable.
+    pub fn handle_late(&mut self, then: u64, letter: Letter) {
+        let Request::Heartbeat(identity) = &letter.request else { return self.handle(then, letter) };
+        self.coordinator.vouch_for(&identity.member_id, Some(then));
+        self.responses.push((letter.sender, Response::Code(ErrorCode::None)));
     }
 
     /// `None` if the coordinator answers in its own time.

@@ -5,11 +5,12 @@ use std::cell::LazyCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
-use stickyrack_core::member::{Body, Command, Event, Failure, Lane, Member, Position, Request, Ticket};
+use stickyrack_core::member::{Body, Command, Event, Failure, Idle, Lane, Member, Position, Request, Ticket};
 use stickyrack_core::{Error, Options};
 
 use super::application::Application;
 use super::broker::{Broker, Letter, Response, Sender};
+use super::clock::Clock;
 use super::ownership::{Ownership, Partition};
 use super::scenario::{Claims, Scenario, Setup};
 use super::settings::Client;
@@ -57,7 +58,7 @@ pub struct Consumer {
     pub seat: usize,
     process: usize,
     client: Client,
-    instance_id: Option<Rc<str>>,
+    pub instance_id: Option<Rc<str>>,
     pub member: Member,
     pub course: Course,
     pub held: BTreeSet<Partition>,
@@ -70,8 +71,7 @@ pub struct Consumer {
     calls: Vec<Call>,
     reconnects_at: u64,
     frozen_until: u64,
-    /// How far its clock is ahead of the world's.
-    skew: u64,
+    clock: Clock,
     /// A time at which it should send a heartbeat: see [`Self::drift`].
     beat_mark: u64,
 }
@@ -110,7 +110,7 @@ impl Consumer {
             calls: Vec::new(),
             reconnects_at: 0,
             frozen_until: 0,
-            skew: 0,
+            clock: Clock::default(),
             beat_mark: 0,
         })
     }
@@ -157,6 +157,32 @@ impl Consumer {
             && self.unsent.iter().all(|(_, request)| request.lane() == Lane::Prompt)
     }
 
+    pub fn is_heartbeat(&self, ticket: Ticket) -> bool {
+        self.calls.iter().any(|call| call.ticket == ticket && call.is_heartbeat)
+    }
+
+    pub fn has_work(&self) -> bool {
+        !(self.calls.is_empty() && self.unsent.is_empty() && self.chores.is_empty() && self.inbox.is_empty())
+    }
+
+    /// Its timers in the world's time, if they are all that it waits for.
+    pub fn idle(&mut self, now: u64) -> Option<Idle> {
+        let is_disturbed = now <= self.frozen_until.max(self.application.busy.end);
+        if self.course != Course::Reading || self.has_work() || is_disturbed {
+            return None;
+        }
+        let Idle { beat_at, looked_at, look_at, until } = self.member.idle()?;
+        let [beat_at, looked_at, look_at, until] =
+            [beat_at, looked_at, look_at, until].map(|time| self.clock.to_world(time));
+        Some(Idle { beat_at, looked_at, look_at, until })
+    }
+
+    /// For so long, no time passes for it.
+    pub fn hold_clock(&mut self, ms: u64) {
+        self.clock.put_back(ms);
+        self.reconnects_at += ms;
+    }
+
     /// Does all that is due, and returns when to call again if nothing arrives.
     pub fn wake(&mut self, context: &mut Context) -> Result<Option<u64>, Error> {
         let now = context.now;
@@ -189,7 +215,7 @@ impl Consumer {
 
         // Kafka's own consumer reads on when its session may have lapsed.
         let lapses_at = (self.client == Client::Stickyrack && !self.held.is_empty())
-            .then(|| self.member.deliver_until().saturating_sub(self.skew));
+            .then(|| self.clock.to_world(self.member.deliver_until()));
         if self.course != Course::Stopping {
             let is_stalled = now < busy.end || lapses_at.is_some_and(|time| time <= now);
             context.ownership.set_stalled(self.seat, is_stalled, &self.held, now);
@@ -206,8 +232,8 @@ impl Consumer {
         Ok(times.into_iter().flatten().filter(|&time| time > now).min())
     }
 
-    fn deadline(&self) -> Option<u64> {
-        self.member.deadline().map(|deadline| deadline - self.skew)
+    pub fn deadline(&self) -> Option<u64> {
+        self.member.deadline().map(|deadline| self.clock.to_world(deadline))
     }
 
     fn take(&mut self, input: Input, context: &mut Context) -> Result<(), Error> {
@@ -251,7 +277,7 @@ impl Consumer {
         }?;
         if let Some(deadline) = self.deadline().filter(|_| call.is_heartbeat && now < self.beat_mark) {
             let wanted = now + (self.beat_mark - now) % settings.heartbeat_ms(self.client);
-            self.skew += deadline.saturating_sub(wanted);
+            self.clock.put_forward(deadline.saturating_sub(wanted));
         }
         Ok(())
     }
@@ -291,7 +317,7 @@ impl Consumer {
     }
 
     fn handle(&mut self, event: Event, context: &mut Context) -> Result<(), Error> {
-        self.member.handle(context.now + self.skew, event)?;
+        self.member.handle(self.clock.read(context.now), event)?;
         while let Some(command) = self.member.poll_command() {
             match command {
                 Command::Send { ticket, request } => self.unsent.push((ticket, request)),

@@ -5,6 +5,7 @@
 
 mod application;
 mod broker;
+mod clock;
 mod cluster;
 mod consumer;
 mod deploy;

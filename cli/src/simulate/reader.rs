@@ -12,7 +12,7 @@ use super::file::{EventEntry, Kind, NameOr, SimulationFile};
 use super::scenario::{Action, Claims, Event, Scenario, Setup, Topic, within};
 use super::settings::Settings;
 
-/// The simulator follows each partition and sends each heartbeat, so it takes less than `assign`.
+/// The simulator follows each partition and runs each member, so it takes less than `assign`.
 const MOST_MEMBERS: u64 = 10_000;
 const MOST_PARTITIONS: u64 = 1_000_000;
 
@@ -269,6 +269,7 @@ impl Reader {
         for (topic, _) in scenario.topics.iter().zip(sizes).filter(|&(_, size)| size == 0) {
             scenario.warnings.push(format!("topic {:?} never has a partition", topic.name));
         }
+        scenario.check_rejoins()?;
         Ok(scenario)
     }
 }

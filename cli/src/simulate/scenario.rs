@@ -1,5 +1,7 @@
 //! A simulation that has been checked, with names made positions.
 
+use std::collections::BTreeMap;
+
 use stickyrack_core::file::GroupFile;
 use stickyrack_core::member::Position;
 use stickyrack_core::{Assignor, DEFAULT_WEIGHT, Error, Options, Strategy};
@@ -8,8 +10,10 @@ use super::ownership::Partition;
 use super::settings::{Client, Settings};
 use crate::table::grouped;
 
-/// The simulator sends each one.
-const MOST_HEARTBEATS: u64 = 100_000_000;
+/// Where the simulator has to send each one.
+pub const MOST_HEARTBEATS: u64 = 100_000_000;
+/// Every member takes part in every rebalance, at some tens of microseconds each.
+const MOST_REJOINS: u64 = 1_000_000;
 
 /// What one run of a scenario is played under.
 #[derive(Clone, Copy)]
@@ -82,6 +86,23 @@ pub enum Action {
     Failover,
 }
 
+impl Action {
+    /// `None` if it happens to the cluster.
+    pub fn member(&self) -> Option<usize> {
+        match *self {
+            Self::Restart(member)
+            | Self::Pause(member)
+            | Self::SlowPoll(member)
+            | Self::Leave(member)
+            | Self::Retire(member)
+            | Self::Crash(member)
+            | Self::Join(member, ..)
+            | Self::Subscribe(member, _) => Some(member),
+            Self::Grow(..) | Self::Failover => None,
+        }
+    }
+}
+
 impl Scenario {
     pub fn topic(&self, name: &str) -> Option<usize> {
         self.topics.binary_search_by(|topic| topic.name[..].cmp(name)).ok()
@@ -143,8 +164,45 @@ impl Scenario {
                 "config: heartbeat.interval.ms ({heartbeat_ms}) must be below session.timeout.ms ({session_ms})"
             ));
         }
+        if self.settings.is_regular(client) {
+            return Ok(());
+        }
         let span_ms = self.last_event_end_ms() + self.settings.noticing_ms();
         within(self.names.len() as u64 * (span_ms / heartbeat_ms), MOST_HEARTBEATS, "heartbeats")
+    }
+
+    /// Refuses events that would make too many members rejoin too often. Events in one second share a rebalance.
+    pub fn check_rejoins(&self) -> Result<(), String> {
+        let mut is_static = Vec::from_iter(self.members.iter().map(|it| it.instance_id.is_some()));
+        is_static.resize(self.names.len(), false);
+        let (mut size, mut sizes) = (self.members.len() as u64, BTreeMap::new());
+        for Event { at_ms, for_ms, action } in &self.events {
+            let (start, end) = (at_ms / 1000, (at_ms + for_ms) / 1000);
+            let is_brief = *for_ms < self.settings.session_ms;
+            let seconds = match *action {
+                Action::Failover => continue,
+                Action::Restart(member) if is_brief && is_static[member] => continue,
+                Action::Pause(_) if is_brief => continue,
+                Action::SlowPoll(_) if *for_ms < self.settings.max_poll_ms => continue,
+                Action::Join(member, ref setup, _) => {
+                    (size, is_static[member]) = (size + 1, setup.instance_id.is_some());
+                    [end, end]
+                }
+                Action::Leave(_) | Action::Retire(_) | Action::Crash(_) => {
+                    size = size.saturating_sub(1);
+                    [start, start]
+                }
+                _ => [start, end],
+            };
+            sizes.extend(seconds.map(|second| (second, size)));
+        }
+        within(sizes.values().sum(), MOST_REJOINS, "rejoins").map_err(|fault| {
+            let (times, members) = (grouped(sizes.len()), grouped(sizes.values().max().unwrap_or(&0)));
+            format!(
+                "{fault}: its events start a rebalance {times} times, among up to {members} members. \
+                 Play fewer of them, or several at once"
+            )
+        })
     }
 
     pub fn describe(&self, event: &Event) -> String {

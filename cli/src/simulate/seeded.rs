@@ -205,3 +205,36 @@ fn groups_end_stable_and_fully_assigned_whether_or_not_the_coordinator_is_restor
     println!("{count} simulations: {rebalances} rebalances, {lost} partitions lost, {restores} restores");
     assert!(rebalances > count && lost > 0, "the scenarios have become too gentle");
 }
+
+#[test]
+fn skipping_idle_time_changes_no_figure() {
+    let count: u64 = std::env::var("STICKYRACK_SIMULATIONS").map_or(2000, |it| it.parse().unwrap());
+    let (mut skipped_steps, mut all_steps, mut renamed) = (0_u64, 0_u64, 0);
+    for seed in 0..count / 4 {
+        let mut author = Author::new(seed);
+        let mut file = author.file();
+        file["model"]["jitter_ms"] = json!(0);
+        // Most are stretched to minutes, and a few to hours, which is when retries are skipped.
+        let stretch = if seed % 25 == 0 { 200 } else { author.pick(&[1, 3, 10]) };
+        for event in file["events"].as_array_mut().unwrap() {
+            for key in ["at_ms", "for_ms"] {
+                if let Some(time) = event.get_mut(key) {
+                    *time = json!(time.as_u64().unwrap() * stretch);
+                }
+            }
+        }
+        let scenario = reader::read(&file.to_string()).unwrap();
+        let variant = Variant { strategy: author.strategy, client: author.client };
+        let world = || World::new(&scenario, variant, true).unwrap();
+        let mut skipped = world().run(|_| skipped_steps += 1).unwrap();
+        let played = world().without_skipping().run(|_| all_steps += 1).unwrap();
+        // Of the members that start a rebalance in one millisecond, any may be the one on record.
+        for (ours, theirs) in skipped.generations.iter_mut().zip(&played.generations) {
+            renamed += u64::from(ours.member != theirs.member);
+            ours.member.clone_from(&theirs.member);
+        }
+        assert!(skipped == played, "seed {seed}: {file}\n{}\n{}", json!(skipped), json!(played));
+    }
+    assert!(renamed * 100 <= count, "{renamed} rebalances name another member");
+    assert!(skipped_steps * 2 < all_steps, "{skipped_steps} of {all_steps} requests were still played");
+}

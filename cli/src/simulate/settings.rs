@@ -201,6 +201,23 @@ impl Settings {
         }
     }
 
+    /// From one Metadata request of a settled member to its next.
+    pub fn look_period_ms(&self) -> u64 {
+        self.metadata_age_ms + 2 * self.latency_ms
+    }
+
+    /// Whether an idle member's exchanges are all alike: each takes one time, well within every timeout.
+    pub fn is_regular(&self, client: Client) -> bool {
+        let (interval, round_trip) = (self.heartbeat_ms(client), 2 * self.latency_ms);
+        let patience = (self.session_ms / 3).min(member::Config::default().request_ms.into());
+        self.jitter_ms == 0 && round_trip < interval.min(patience) && interval + round_trip < self.session_ms
+    }
+
+    /// Longer than any timer, or chain of them, in a member that cannot reach the coordinator.
+    pub fn longest_timer_ms(&self) -> u64 {
+        self.max_poll_ms.max(self.metadata_age_ms) + 2 * self.session_ms + 60_000
+    }
+
     /// Longer than a member waits between two steps of one rebalance.
     pub fn quiet_ms(&self) -> u64 {
         1_000 + self.retry_ms + 6 * (self.latency_ms + self.jitter_ms)

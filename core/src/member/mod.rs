@@ -12,6 +12,7 @@ mod commits;
 mod config;
 mod event;
 mod holdings;
+mod idle;
 mod join;
 mod lead;
 mod machine;
@@ -28,6 +29,7 @@ pub use command::{Change, Command, Failure, Identity, Lane, Level, Request};
 pub use config::{AutoCommit, Config, DEFAULT_HEARTBEAT_MS, Profile, SettingNames, default_heartbeat_ms};
 pub use event::{Body, Description, Event, Joined, Metadata, Peer, Position, Ticket, TopicMetadata};
 
+pub use idle::Idle;
 pub use session::next_beat_ms;
 
 use crate::{Assignor, Options, Report, Result, Sample};

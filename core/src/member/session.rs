@@ -37,7 +37,7 @@ pub(super) struct Session {
     calm_at: Option<u64>,
     /// Unset from the next JoinGroup on.
     pub synced_at: Option<u64>,
-    beat_at: u64,
+    pub beat_at: u64,
 }
 
 impl Default for Session {
@@ -77,6 +77,12 @@ impl Session {
     pub fn lose(&mut self) {
         self.identity.generation = -1;
         (self.alive_at, self.calm_at, self.synced_at) = (None, None, None);
+    }
+
+    /// As if its heartbeats had been accepted for this much longer.
+    pub fn postpone(&mut self, ms: u64) {
+        self.beat_at += ms;
+        (self.alive_at, self.calm_at) = (self.alive_at.map(|it| it + ms), self.calm_at.map(|it| it + ms));
     }
 
     pub fn beat_by(&mut self, time: u64) {

@@ -45,8 +45,8 @@ pub(super) struct Watch {
     nearness: BTreeMap<Arc<str>, Vec<Nearness>>,
     doubt: Doubt,
     looks_again: bool,
-    looked_at: u64,
-    look_at: u64,
+    pub looked_at: u64,
+    pub look_at: u64,
 }
 
 impl Watch {

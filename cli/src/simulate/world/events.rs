@@ -2,8 +2,10 @@
 
 use stickyrack_core::Error;
 
+use super::agenda::Step;
+use super::outage::Retries;
 use super::seat::Seat;
-use super::{Process, Step, World};
+use super::{Process, World};
 use crate::simulate::consumer::{Consumer, Context, Input};
 use crate::simulate::scenario::Action;
 use crate::simulate::settings::Client;
@@ -12,6 +14,18 @@ impl World<'_> {
     pub(super) fn apply(&mut self, index: usize) -> Result<(), Error> {
         let (event, now) = (&self.scenario.events[index], self.now);
         let until = now + event.for_ms;
+        self.events_applied += 1;
+        let concerned: Vec<_> = match event.action.member() {
+            Some(member) => self.seats[member].process.into_iter().collect(),
+            None => (0..self.processes.len()).collect(),
+        };
+        self.rouse(concerned.iter().copied())?;
+        for process in concerned {
+            if let Some(running) = &mut self.processes[process] {
+                let lasts = matches!(event.action, Action::Pause(_) | Action::SlowPoll(_));
+                running.retries.disturb(if lasts { until } else { now });
+            }
+        }
         match event.action {
             Action::Restart(member) => self.replace(member, until),
             Action::Join(member, ref setup, ref claims) => {
@@ -43,7 +57,10 @@ impl World<'_> {
                 }
                 self.on_seat(member, |consumer, _| consumer.receive(Input::Subscribe(topics.clone())));
             }
-            Action::Grow(topic, partitions) => self.broker.cluster.grow(topic, partitions),
+            Action::Grow(topic, partitions) => {
+                self.broker.cluster.grow(topic, partitions);
+                self.grown_at = now;
+            }
             Action::Failover => self.on_broker(|broker, _| broker.go_down(until)),
         }
         self.update_topics();
@@ -69,7 +86,9 @@ impl World<'_> {
             self.now,
         )?;
         (seat.process, seat.starts_at) = (Some(process), None);
-        self.processes.push(Some(Box::new(Process { consumer, wakes_at: None })));
+        let mut retries = Retries::default();
+        retries.disturb(self.now);
+        self.processes.push(Some(Box::new(Process { consumer, wakes_at: None, rouses_at: None, retries })));
         self.wake_at(process, self.now);
         Ok(())
     }

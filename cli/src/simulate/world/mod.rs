@@ -1,17 +1,23 @@
 //! Virtual time: the agenda that carries messages, wakes members and applies the scenario's events.
 
+mod agenda;
 mod events;
+mod outage;
 mod seat;
+mod sleep;
+mod steps;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use stickyrack_core::Error;
 use stickyrack_core::coordinator::Coordinator;
-use stickyrack_core::member::Request;
 
+use self::agenda::{Agenda, Step, Turn};
+use self::outage::Retries;
 use self::seat::Seat;
-use super::broker::{Broker, Letter, Response, Sender};
-use super::consumer::{Consumer, Context, Course, Input};
+use self::sleep::Sleeper;
+use super::broker::{Broker, Letter};
+use super::consumer::{Consumer, Context, Course};
 use super::outcome::{Assignments, Outcome};
 use super::ownership::Ownership;
 use super::scenario::{Scenario, Variant};
@@ -20,20 +26,12 @@ use super::verdict::{self, Ending};
 /// A group that rebalances this often after the last event is taken never to settle.
 const MOST_GENERATIONS_TO_SETTLE: i32 = 200;
 
-enum Step {
-    Event(usize),
-    /// The start of a member's next process, unless a later event has overruled it.
-    Start(usize),
-    /// Of a process.
-    Wake(usize),
-    Request(Letter),
-    Response(Sender, Response),
-    Look,
-}
-
 struct Process {
     consumer: Consumer,
     wakes_at: Option<u64>,
+    /// The time of its latest [`Step::Rouse`].
+    rouses_at: Option<u64>,
+    retries: Retries,
 }
 
 pub struct World<'a> {
@@ -42,9 +40,21 @@ pub struct World<'a> {
     now: u64,
     /// The latest moment at which the group changed, or an event ends.
     busy_until: u64,
-    /// By time, and in order of arrival within one millisecond.
-    agenda: BTreeMap<(u64, u64), Step>,
-    steps_planned: u64,
+    /// The scenario's times count from here.
+    origin: u64,
+    heartbeats_played: u64,
+    events_applied: usize,
+    /// When a topic last grew.
+    grown_at: u64,
+    agenda: Agenda,
+    /// Of the step that is being taken.
+    turn: Turn,
+    /// Whether idle time is skipped.
+    skips: bool,
+    /// By process.
+    sleepers: BTreeMap<usize, Sleeper>,
+    /// The step that is being taken is one that a sleeper missed.
+    is_late: bool,
     jitter: fastrand::Rng,
     seats: Vec<Seat>,
     /// All that were ever started. One that is stopping may outlast the start of its successor.
@@ -64,8 +74,15 @@ impl<'a> World<'a> {
             variant,
             now: 0,
             busy_until: 0,
-            agenda: BTreeMap::new(),
-            steps_planned: 0,
+            origin: 0,
+            heartbeats_played: 0,
+            events_applied: 0,
+            grown_at: 0,
+            agenda: Agenda::default(),
+            turn: Turn::default(),
+            skips: scenario.settings.is_regular(variant.client),
+            sleepers: BTreeMap::new(),
+            is_late: false,
             jitter: fastrand::Rng::with_seed(0),
             seats: scenario.names.iter().map(|_| Seat::default()).collect(),
             processes: Vec::new(),
@@ -77,10 +94,16 @@ impl<'a> World<'a> {
         })
     }
 
+    /// Plays every heartbeat and every retry, which must give the same figures.
+    #[cfg(test)]
+    pub fn without_skipping(self) -> Self {
+        Self { skips: false, ..self }
+    }
+
     /// Settles the group, plays the events, and lets it settle again.
     /// `after_step` may replace the coordinator with one that should behave the same.
     pub fn run(mut self, mut after_step: impl FnMut(&mut Coordinator)) -> Result<Outcome, Error> {
-        let scenario = self.scenario;
+        let (scenario, skips) = (self.scenario, std::mem::take(&mut self.skips));
         for (member, claims) in scenario.first_claims(self.variant.strategy)?.into_iter().enumerate() {
             self.seats[member].prepare(scenario.members[member].clone(), claims);
             self.start(member)?;
@@ -89,8 +112,8 @@ impl<'a> World<'a> {
         self.settle(&mut after_step)?;
         self.spread_timers(&mut after_step)?;
 
-        // The scenario's times count from here.
         let origin = self.now;
+        (self.origin, self.skips) = (origin, skips);
         self.note_activity();
         self.seats.iter_mut().for_each(|seat| seat.heartbeats = 0);
         self.ownership.restart_counts(origin);
@@ -102,6 +125,7 @@ impl<'a> World<'a> {
         }
         self.busy_until += scenario.last_event_end_ms();
         let stable = self.settle(&mut after_step)?;
+        self.rouse_all()?;
 
         let heartbeats = self.seats.iter().map(|seat| seat.heartbeats);
         Ok(verdict::outcome(Ending {
@@ -159,36 +183,25 @@ impl<'a> World<'a> {
     fn run_until(&mut self, end: u64, after_step: &mut impl FnMut(&mut Coordinator)) -> Result<(), Error> {
         self.plan(end, Step::Look);
         loop {
-            let next = self.agenda.first_entry().expect("a look is planned");
-            let time = next.key().0;
+            let time = self.agenda.next_time().expect("a look is planned");
             if let Some(deadline) = self.broker.next_deadline().filter(|&it| it <= time) {
                 self.now = self.now.max(deadline);
+                self.turn = self.turn.max(Turn { time: self.now, ..Turn::default() });
                 self.on_broker(|broker, now| broker.handle_deadline(now))?;
-                after_step(&mut self.broker.coordinator);
-                continue;
-            }
-            self.now = time;
-            match next.remove() {
-                Step::Look => return Ok(()),
-                Step::Event(index) => self.apply(index)?,
-                Step::Start(member) if self.seats[member].starts_at == Some(time) => self.start(member)?,
-                Step::Start(_) => {}
-                Step::Wake(process) => {
-                    let planned = self.processes[process].as_mut().map(|it| &mut it.wakes_at);
-                    if planned.and_then(|planned| planned.take_if(|it| *it == time)).is_some() {
-                        self.wake(process)?;
-                    }
-                }
-                Step::Request(letter) => {
-                    self.note_request(&letter);
-                    self.on_broker(|broker, now| broker.handle(now, letter));
-                    after_step(&mut self.broker.coordinator);
-                }
-                Step::Response(Sender { process, ticket, .. }, response) => {
-                    self.on_process(process, |it, _| it.receive(Input::Response(ticket, response)));
-                    self.wake(process)?;
+            } else {
+                let (turn, step) = self.agenda.pop().expect("a look is planned");
+                let (is_end, is_request) = (matches!(step, Step::Look), matches!(step, Step::Request(_)));
+                self.take(turn, step)?;
+                if is_end {
+                    return Ok(());
+                } else if !is_request {
+                    continue;
                 }
             }
+            if !self.sleepers.is_empty() && !self.broker.is_at_rest() {
+                self.rouse_all()?;
+            }
+            after_step(&mut self.broker.coordinator);
         }
     }
 
@@ -217,26 +230,6 @@ impl<'a> World<'a> {
             (self.scenario.names[consumer.seat].clone(), topics)
         });
         running.collect()
-    }
-
-    fn plan(&mut self, time: u64, step: Step) {
-        self.steps_planned += 1;
-        self.agenda.insert((time, self.steps_planned), step);
-    }
-
-    fn post(&mut self, step: Step) {
-        let settings = &self.scenario.settings;
-        let arrival = self.now + settings.latency_ms + self.jitter.u64(..=settings.jitter_ms);
-        self.plan(arrival, step);
-    }
-
-    fn note_request(&mut self, Letter { sender, request, .. }: &Letter) {
-        match request {
-            Request::Heartbeat(_) if self.now <= self.busy_until => self.seats[sender.member].heartbeats += 1,
-            Request::Heartbeat(_) => *self.idle_heartbeats.entry(sender.member).or_default() += 1,
-            Request::Metadata(_) | Request::Describe => {}
-            _ => self.note_activity(),
-        }
     }
 
     fn note_activity(&mut self) {
@@ -286,24 +279,5 @@ impl<'a> World<'a> {
         }
         self.letters = letters;
         Some(result)
-    }
-
-    fn wake_at(&mut self, process: usize, time: u64) {
-        if let Some(running) = &mut self.processes[process]
-            && running.wakes_at.is_none_or(|planned| time < planned)
-        {
-            running.wakes_at = Some(time);
-            self.plan(time, Step::Wake(process));
-        }
-    }
-
-    fn wake(&mut self, process: usize) -> Result<(), Error> {
-        if let Some(Some(time)) = self.on_process(process, Consumer::wake).transpose()? {
-            self.wake_at(process, time);
-        }
-        if let Some(ended) = self.processes[process].take_if(|it| it.consumer.ending.is_some()) {
-            self.bury(process, ended.consumer);
-        }
-        Ok(())
     }
 }
