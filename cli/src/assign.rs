@@ -54,7 +54,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>
         writeln!(out, "{}", assign_json(&text, &options).map_err(blame)?)?;
     } else {
         file.check(&options).map_err(blame)?;
-        let mut assignor = Assignor::stateless(options);
+        let mut assignor = Assignor::stateless(options.clone());
         file.load(assignor.begin()).map_err(blame)?;
         print(assignor.assign(0)?, options.strategy, out)?;
     }
@@ -138,7 +138,7 @@ struct Compared {
 fn compare(file: &GroupFile, options: Options) -> stickyrack_core::Result<Vec<Compared>> {
     let mut rows = Vec::new();
     for strategy in Strategy::ALL {
-        let options = Options { strategy, ..options };
+        let options = Options { strategy, ..options.clone() };
         if let Err(refusal) = file.check(&options) {
             eprintln!("left out: {refusal}");
             continue;

@@ -1,14 +1,20 @@
 //! One consumer's assignor: its steps as a member, and as the leader.
 
+use std::sync::Arc;
+
+use crate::leader::carriers::Carriers;
 use crate::leader::handover::Handover;
 use crate::leader::ledger::Ledger;
 use crate::leader::problem::Problem;
 use crate::leader::roll::Roll;
 use crate::leader::strategy::Solver;
+use crate::loads::Vigil;
 use crate::member::memory::Memory;
 use crate::model::buffers::Footprint;
 use crate::model::stats::{COUNTERS, Stats};
-use crate::{Cause, Error, Group, Nearness, Options, Rebalance, Report, Result, Sample, wire};
+use crate::wire::{self, UserData};
+use crate::workers::Backlog;
+use crate::{Balance, Cause, Error, Group, Nearness, Options, Rebalance, Report, Result, Sample, TopicId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Phase {
@@ -30,6 +36,10 @@ pub struct Assignor {
     problem: Problem,
     solver: Solver,
     handover: Handover,
+    carriers: Carriers,
+    vigil: Vigil,
+    /// It has assigned the group since it last began to join.
+    has_led: bool,
 }
 
 impl Assignor {
@@ -51,6 +61,9 @@ impl Assignor {
             problem: Problem::default(),
             solver: Solver::default(),
             handover: Handover::default(),
+            carriers: Carriers::default(),
+            vigil: Vigil::default(),
+            has_led: false,
         }
     }
 
@@ -79,6 +92,11 @@ impl Assignor {
         if cause != Cause::Followed || self.memory.cause.is_none() {
             self.memory.cause = Some(cause);
         }
+        self.has_led = false;
+        // That may be the broker refusing the group's record as too large.
+        if cause == Cause::SyncFailed {
+            self.memory.meter.carry_nothing();
+        }
         if cause.is_entry() {
             self.roll.forget();
         }
@@ -102,10 +120,53 @@ impl Assignor {
     ) {
         self.stats.count_rebalance(self.memory.cause, now_ms);
         self.roll.note_assignment();
-        self.memory.update(generation, partitions, user_data);
+        let note = user_data.and_then(UserData::read_assigned).unwrap_or_default();
+        self.memory.update(generation, partitions, &note);
+        if self.options.balance == Balance::Load {
+            self.watch_loads(&note, now_ms);
+        }
         if let Some(ledger) = &mut self.ledger {
             ledger.count_generation();
         }
+    }
+
+    fn watch_loads(&mut self, note: &UserData, now_ms: u64) {
+        let has_led = std::mem::take(&mut self.has_led) && self.phase == Phase::Assigned;
+        let (group, problem) = (&self.group, &self.problem);
+        let led = problem.order.each_partition().take_while(|_| has_led).map(|(index, (topic, number))| {
+            (&group.topic_names[topic.0], number, problem.loads.readings[index].map(wire::Reading::hearsay))
+        });
+        self.memory.watch_loads(note, led);
+        let calm_windows = note.loads.map_or(0, |it| it.calm_windows);
+        self.vigil.note_assignment(has_led, calm_windows, now_ms, self.options.load_window_ms.into());
+    }
+
+    /// When end offsets are next wanted. Never under `balance=count`.
+    pub fn measure_at(&self) -> Option<u64> {
+        self.memory.meter.measure_at()
+    }
+
+    /// The partitions whose end offsets [`Self::on_ends`] should get, sorted.
+    pub fn begin_to_measure(&mut self, now_ms: u64) -> impl Iterator<Item = (&Arc<str>, i32)> {
+        self.memory.meter.begin_to_measure(now_ms, self.options.load_window_ms.into())
+    }
+
+    /// Takes all the end offsets that one look found. Returns whether the member should join, with
+    /// [`Cause::Load`], which only one does that `leads` a settled group.
+    pub fn on_ends<'a>(
+        &mut self,
+        ends: impl Iterator<Item = (&'a str, i32, i64)>,
+        leads: bool,
+        now_ms: u64,
+    ) -> bool {
+        let window_ms = self.options.load_window_ms.into();
+        if !(self.memory.meter.note(ends, now_ms, window_ms) && leads) {
+            return false;
+        }
+        let mut vigil = std::mem::take(&mut self.vigil);
+        let must_act = vigil.must_act(self.last(), &self.memory.meter, now_ms, window_ms);
+        self.vigil = vigil;
+        must_act
     }
 
     /// [`Self::on_assignment`] from the bytes of the SyncGroup response.
@@ -138,8 +199,13 @@ impl Assignor {
 
     /// `held` has an entry for each partition that the member holds. The samples' names and order are the
     /// same in every call, and those of one name are adjacent.
-    pub fn metrics(&self, now_ms: u64, held: impl IntoIterator<Item = Nearness>) -> Vec<Sample> {
-        self.stats.samples(now_ms, held)
+    pub fn metrics(
+        &self,
+        now_ms: u64,
+        held: impl IntoIterator<Item = Nearness>,
+        backlog: Backlog,
+    ) -> Vec<Sample> {
+        self.stats.samples(now_ms, held, self.memory.meter.held_load(&self.options), backlog)
     }
 
     /// Starts a leader's step with an empty group to fill.
@@ -154,8 +220,13 @@ impl Assignor {
         if std::mem::replace(&mut self.phase, Phase::Idle) != Phase::Filling {
             return Err(Error::input("there is no group to assign: begin one first"));
         }
-        let Self { options, ledger, group, problem, solver, handover, .. } = self;
-        problem.build(group, options.locality);
+        let Self { options, memory, ledger, group, problem, solver, handover, carriers, .. } = self;
+        for (name, readings) in memory.meter.known() {
+            if let Some(topic) = group.topic_names.find(name.as_bytes()).map(TopicId) {
+                group.readings.extend(readings.map(|(number, reading)| ((topic, number), reading)));
+            }
+        }
+        problem.build(group, options);
         if let Some(ledger) = ledger {
             ledger.supply_homes(group, problem, now_ms);
         }
@@ -164,7 +235,12 @@ impl Assignor {
         if let Some(ledger) = ledger {
             ledger.record(group, problem, handover, now_ms);
         }
-        self.phase = Phase::Assigned;
+        carriers.clear();
+        if options.balance == Balance::Load {
+            carriers.calm_windows = self.vigil.calm_windows(now_ms, options.load_window_ms.into());
+            carriers.deal(group, problem, handover);
+        }
+        (self.phase, self.has_led) = (Phase::Assigned, true);
         Ok(self.view())
     }
 
@@ -189,7 +265,8 @@ impl Assignor {
     /// The heap memory that the leader's buffers hold.
     pub fn buffer_bytes(&self) -> usize {
         let ledger = self.ledger.as_ref().map_or(0, Footprint::footprint);
-        let parts: [&dyn Footprint; 4] = [&self.group, &self.problem, &self.solver, &self.handover];
+        let parts: [&dyn Footprint; 5] =
+            [&self.group, &self.problem, &self.solver, &self.handover, &self.carriers];
         ledger + parts.iter().map(|part| part.footprint()).sum::<usize>()
     }
 
@@ -199,6 +276,7 @@ impl Assignor {
             group: &self.group,
             problem: &self.problem,
             handover: &self.handover,
+            carriers: &self.carriers,
         }
     }
 }

@@ -22,18 +22,20 @@ mod assignor;
 pub mod bridge;
 pub mod coordinator;
 mod leader;
+mod loads;
 pub mod member;
 mod model;
 pub mod wire;
+pub mod workers;
 
 pub use assignor::Assignor;
-pub use leader::rebalance::{MemberSummary, Rebalance, Score};
+pub use leader::rebalance::{LoadScore, MemberSummary, Rebalance, Score};
 pub use model::cause::Cause;
 pub use model::error::{Error, ErrorKind, Result};
 pub use model::file;
 pub use model::group::{Group, Limit, MemberBuilder, MemberInfo, RackId, TopicId};
 pub use model::metrics::{Nearness, Sample};
-pub use model::options::{DEFAULT_WEIGHT, Host, Locality, MAX_WEIGHT, Options, Spread, Strategy};
+pub use model::options::{Balance, DEFAULT_WEIGHT, Host, Locality, MAX_WEIGHT, Options, Spread, Strategy};
 pub use model::stats::Report;
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -17,7 +17,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use stickyrack_cluster::Connector;
-use stickyrack_core::member::{Command, Config, Event, Identity, Level, Member};
+use stickyrack_core::member::{Command, Config, Event, Identity, Level, Member, Position};
 use stickyrack_core::{Error, ErrorKind, Options, Result};
 
 use crate::state::Shared;
@@ -50,6 +50,9 @@ pub enum Notice {
         token: u32,
         code: i16,
     },
+    /// As the commands of these names.
+    Turn,
+    Measure(Vec<Position>),
     /// The member has retired or stopped, for good. Nothing follows.
     Ended,
 }
@@ -84,6 +87,19 @@ impl Runner {
     /// For the application's part: commits, `Transactional`, `Doubt`, `Drained` and `Told`.
     pub fn give(&self, event: Event) -> Result<()> {
         self.0.change(|state| state.handle(event))
+    }
+
+    /// For the calls of ordered workers. The second argument is the member's clock.
+    pub fn work<T>(&self, act: impl FnOnce(&mut Member, u64) -> Result<T>) -> Result<T> {
+        self.0.change(|state| {
+            let now = state.now();
+            act(&mut state.member, now)
+        })
+    }
+
+    /// How far the wrapper has read, for a member with workers.
+    pub fn progress(&self, read: &[Position<&str>]) -> Result<()> {
+        self.0.change(|state| state.progress(read))
     }
 
     /// `Hold`, `Tell`, `Start`, `Halt`, `Drain`, `Forget`, `Left` and `End`, in order. Each stays the next

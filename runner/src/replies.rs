@@ -41,7 +41,8 @@ impl Reply {
                 let results = reply.topics.iter().flat_map(|topic| {
                     topic.partitions.iter().map(|it| {
                         let at = Position::new(topic.name.as_str(), it.partition_index, it.committed_offset);
-                        (Position { leader_epoch: it.committed_leader_epoch, ..at }, it.error_code)
+                        let (leader_epoch, metadata) = (it.committed_leader_epoch, it.metadata.as_deref());
+                        (Position { leader_epoch, metadata, ..at }, it.error_code)
                     })
                 });
                 take(reply.error_code, Body::Offsets(&results.collect::<Vec<_>>()))

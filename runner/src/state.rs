@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use stickyrack_cluster::Connector;
 use stickyrack_core::member::{
-    Body, Change, Command, Config, Event, Failure, Identity, Level, Member, Request, Ticket,
+    Body, Change, Command, Config, Event, Failure, Identity, Level, Member, Position, Request, Ticket,
 };
 use stickyrack_core::wire::ErrorCode;
 use stickyrack_core::{Error, ErrorKind, Result, bridge};
@@ -55,7 +55,7 @@ impl Shared {
         let stock = Stock::new(&stock_protocols, options.strategy)?;
         config.offers_eager = stock.has_eager();
         // Bad settings are refused now, and not at the first subscription.
-        Member::new(options).handle(0, Event::Start(config.clone()))?;
+        Member::new(options.clone()).handle(0, Event::Start(config.clone()))?;
         let sender = Sender { group, instance_id: config.instance_id.clone(), also_offers: stock.names() };
         let member = Member::new(options);
         let state = State {
@@ -84,7 +84,7 @@ impl Shared {
     }
 
     /// Gives events, carries out what follows, and wakes those who wait for it.
-    pub fn change(self: &Arc<Self>, give: impl FnOnce(&mut State) -> Result<()>) -> Result<()> {
+    pub fn change<T>(self: &Arc<Self>, give: impl FnOnce(&mut State) -> Result<T>) -> Result<T> {
         let mut state = self.state();
         let (deadline, was_open) = (state.member.deadline(), state.is_open());
         let chores = state.chores.len();
@@ -134,6 +134,8 @@ impl Shared {
             Command::Joined { identity, protocol, .. } => {
                 state.notices.push_back(Notice::Joined { identity, protocol });
             }
+            Command::Turn => state.notices.push_back(Notice::Turn),
+            Command::Measure(partitions) => state.notices.push_back(Notice::Measure(partitions)),
             Command::Led => state.report(),
             Command::Rebalancing { .. } | Command::Settled => {}
             chore => state.leave_chore(chore),
@@ -191,8 +193,7 @@ impl Shared {
             }
             drop(state);
             let _ = self.change(|state| {
-                let silent_ms = state.now().saturating_sub(state.seen_until);
-                state.handle(Event::Progress { silent_ms, finished: &[] })?;
+                state.progress(&[])?;
                 state.handle(Event::Timeout)
             });
         }
@@ -220,6 +221,10 @@ impl State {
         self.member.handle(self.now(), event)?;
         self.step_ms = started.elapsed().as_secs_f64() * 1000.0;
         Ok(())
+    }
+
+    pub fn progress(&mut self, finished: &[Position<&str>]) -> Result<()> {
+        self.handle(Event::Progress { silent_ms: self.now().saturating_sub(self.seen_until), finished })
     }
 
     pub fn subscribe(&mut self, topics: &[&str]) -> Result<()> {

@@ -79,13 +79,9 @@ impl Flat {
         self.ints.push(value.into());
     }
 
-    fn put_long(&mut self, bits: u64) {
-        self.ints.extend([(bits >> 32) as i32, bits as i32]);
-    }
-
     /// -1 for none.
     fn put_time(&mut self, time: Option<u64>) {
-        self.put_long(time.map_or(u64::MAX, |time| time.min(i64::MAX as u64)));
+        self.put_long(time.map_or(-1, |time| time.min(i64::MAX as u64) as i64));
     }
 
     fn put_bytes(&mut self, blob: &[u8]) {
@@ -108,7 +104,7 @@ impl Flat {
 fn put_reply(output: &mut Flat, reply: &Reply) {
     let (Reply::Join { token, .. } | Reply::Sync { token, .. }) = reply;
     output.put_int(matches!(reply, Reply::Join { .. }));
-    output.put_long(*token);
+    output.put_long(*token as i64);
     match reply {
         Reply::Join { response, .. } => {
             output.put_int(response.error.code());

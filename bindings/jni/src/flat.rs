@@ -64,9 +64,13 @@ impl Flat {
         self.ints.push(count as i32);
     }
 
+    /// The high half comes first.
+    pub fn put_long(&mut self, value: i64) {
+        self.ints.extend([(value >> 32) as i32, value as i32]);
+    }
+
     pub fn put_double(&mut self, value: f64) {
-        let bits = value.to_bits();
-        self.ints.extend([(bits >> 32) as i32, bits as i32]);
+        self.put_long(value.to_bits() as i64);
     }
 
     pub fn put_text(&mut self, text: &str) {
@@ -93,6 +97,10 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn int(&mut self) -> Result<i32> {
         self.ints.split_off_first().copied().ok_or_else(malformed)
+    }
+
+    pub fn long(&mut self) -> Result<i64> {
+        Ok(i64::from(self.int()?) << 32 | i64::from(self.int()? as u32))
     }
 
     pub fn nullable_blob(&mut self) -> Result<Option<&'a [u8]>> {

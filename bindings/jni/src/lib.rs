@@ -5,8 +5,10 @@ mod boundary;
 mod coordinator;
 mod flat;
 mod handle;
+mod loads;
 mod member;
 mod metrics;
+mod workers;
 
 use jni::EnvUnowned;
 use jni::objects::{JClass, JString};

@@ -5,6 +5,7 @@
 use jni::EnvUnowned;
 use jni::objects::{JByteArray, JIntArray, JObject};
 use jni::sys::{jint, jlong};
+use stickyrack_core::workers::Backlog;
 use stickyrack_core::{Cause, Nearness};
 
 use crate::assignor::State;
@@ -63,7 +64,8 @@ unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeOnCom
     })
 }
 
-/// Takes `text? rack, count {count {text? rack}}`, the replicas of each held partition, and returns
+/// Takes `text? rack, count {count {text? rack}}`, the replicas of each held partition, and then the
+/// four longs of `NativeBooks.nativeBacklog`. Returns
 /// `count {text name, text help, text cause, high, low}`, where a sample without a cause has "".
 #[unsafe(no_mangle)]
 unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeMetrics<'local>(
@@ -81,7 +83,9 @@ unsafe extern "system" fn Java_io_stickyrack_internal_NativeAssignor_nativeMetri
         let mut input = flat.reader();
         let rack = input.nullable_text()?;
         let held = input.list(|replicas| Ok(Nearness::of(rack, replicas.list(Reader::nullable_text)?)))?;
-        let samples = assignor.metrics(now_ms as u64, held);
+        let mut next = || input.long().map(|it| it as u64);
+        let backlog = Backlog { queued: next()?, running: next()?, oldest_ms: next()?, failures: next()? };
+        let samples = assignor.metrics(now_ms as u64, held, backlog);
         flat.clear();
         flat.put_count(samples.len());
         for sample in samples {

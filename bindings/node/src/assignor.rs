@@ -56,7 +56,7 @@ impl RawAssignor {
     pub fn new(options: Vec<(String, String)>) -> Result<Self> {
         guard(|| {
             let options = parse_options(&options)?;
-            Ok(Self { assignor: Assignor::new(options), strategy: options.strategy })
+            Ok(Self { strategy: options.strategy, assignor: Assignor::new(options) })
         })
     }
 

@@ -47,10 +47,10 @@ impl Assignor {
     fn new(options: &Bound<'_, PyDict>) -> PyResult<Self> {
         let options = input::options(options)?;
         Ok(Self {
-            core: Mutex::new(stickyrack_core::Assignor::new(options)),
             created: Instant::now(),
             name: options.strategy.name(),
             cooperative: options.strategy.is_cooperative(),
+            core: Mutex::new(stickyrack_core::Assignor::new(options)),
         })
     }
 

@@ -50,7 +50,7 @@ impl Plan {
             return Err("the group is rebalancing".into());
         }
         let options = options(group);
-        let mut assignor = Assignor::stateless(options);
+        let mut assignor = Assignor::stateless(options.clone());
         let input = assignor.begin();
         for name in group.topics() {
             let partitions =

@@ -18,7 +18,7 @@ const MOST_PARTITIONS: u64 = 1_000_000;
 
 pub fn read(text: &str) -> Result<Scenario, String> {
     let file: SimulationFile = file::from_json(text).map_err(|error| error.to_string())?;
-    let group = GroupFile { topics: file.topics, members: file.members };
+    let group = GroupFile { topics: file.topics, members: file.members, ..GroupFile::default() };
     check_group(&group)?;
     let has_claims = group.members.iter().any(|it| !it.owned.is_empty() || !it.previous.is_empty());
     let scenario = Scenario {

@@ -1,5 +1,6 @@
 //! The leader's step: from a group to what each member gets in this round.
 
+pub(crate) mod carriers;
 pub(crate) mod flow;
 pub(crate) mod handover;
 pub(crate) mod ledger;

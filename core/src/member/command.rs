@@ -47,6 +47,12 @@ pub enum Command {
     /// They are no longer assigned. Drop their positions, seeks and buffers, and report no more progress.
     Forget(Vec<Position>),
 
+    /// The workers' books have something to say: call [`Member::turn`](super::Member::turn) soon.
+    Turn,
+    /// Look up the end offsets of these partitions, sorted by topic, which need not be assigned or subscribed to.
+    /// Answer with one `Ends`, leaving out what fails, or not at all. Only under `balance=load`, once a window.
+    Measure(Vec<Position>),
+
     /// The commit that carried `token` has ended: with 0, or with the broker's error code.
     Committed {
         token: u32,

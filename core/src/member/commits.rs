@@ -51,6 +51,11 @@ impl Commits {
         self.asked.iter_mut().for_each(|it| it.at = now);
     }
 
+    /// In the latest request.
+    pub fn sent_metadata(&self, partition: (&str, i32)) -> Option<&str> {
+        self.offsets[self.offsets.binary_search_by(|it| key(it).cmp(&partition)).ok()?].metadata.as_deref()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.asked.is_empty()
     }
@@ -255,7 +260,10 @@ impl Member {
             asked.code = failure.map_or(code, |(_, code)| *code);
         }
         self.answer_asked(|it| it.request <= sent);
-        for (position, _) in failed() {
+        for (position, code) in failed() {
+            if ErrorCode::of(*code) == OffsetMetadataTooLarge {
+                self.note_refused_metadata(key(position));
+            }
             if let Some(holding) = self.life.holdings.find(key(position)) {
                 holding.is_dirty |= holding.stage == Stage::Reading && holding.at.offset >= 0;
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Config;
+use crate::workers::Settings;
 
 /// Ties an answer to the command that asked for it. A late or second answer is ignored.
 pub type Ticket = u32;
@@ -16,7 +17,7 @@ pub struct Position<Text = Arc<str>> {
     pub offset: i64,
     /// -1 for none.
     pub leader_epoch: i32,
-    /// Only in the application's own commits.
+    /// Only in commits, and in OffsetFetch's reply.
     pub metadata: Option<Text>,
 }
 
@@ -60,6 +61,12 @@ pub enum Event<'a> {
     /// Topics may have changed: a fetch met an unknown topic or an offset out of range, or the client's
     /// own metadata changed. The member looks for itself, at a limited rate.
     Doubt,
+    /// Ordered workers take over until the end of this life. Give them every record that is delivered, with
+    /// [`Member::add_records`](super::Member::add_records), before it counts as finished. The member then commits
+    /// what the workers have finished and nothing else, whatever the settings or an event name.
+    Work(Settings),
+    /// Answers [`Command::Measure`](super::Command::Measure) with each end offset that was found.
+    Ends(&'a [Position<&'a str>]),
     /// The broker answered. `code` is the top-level error, or the one with which it refused to name the
     /// coordinator or to authenticate. Pass every code on as it is.
     Reply { ticket: Ticket, code: i16, body: Body<'a> },
@@ -79,7 +86,7 @@ pub enum Body<'a> {
     Join(Joined),
     /// This member's assignment.
     Sync(&'a [u8]),
-    /// For OffsetFetch, each partition's offset and error code. For OffsetCommit, the codes; those that
+    /// For OffsetFetch, each partition's offset, metadata and error code. For OffsetCommit, the codes; those that
     /// are 0 may be left out.
     Offsets(&'a [(Position<&'a str>, i16)]),
     Metadata(Metadata),

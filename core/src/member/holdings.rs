@@ -7,7 +7,8 @@
 //! | `Held` | the listener to be free | `Tell`: `Announcing` | `Closing`; `Drained` if it was told before |
 //! | `Announcing` | `Told` | `Start`: `Reading`; `Held` after a failure | `Drained` |
 //! | `Reading` | | | `Halt`, `Drain`: `Draining` |
-//! | `Draining` | `Drained` | | `Committing` |
+//! | `Draining` | `Drained` | | `Committing`; `Finishing` if there are workers |
+//! | `Finishing` | the handlers that are running | | `Committing` |
 //! | `Committing` | its last commit | | `Drained` |
 //! | `Drained` | the listener to be free | | `Tell`: `Telling` |
 //! | `Telling` | `Told` | | `Closing` |
@@ -21,6 +22,7 @@ use super::calls::{Kind, backoff};
 use super::{AutoCommit, Change, Command, Level, Member, Position, Request, Ticket};
 use crate::Cause;
 use crate::wire::ErrorCode;
+use crate::workers::Books;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Stage {
@@ -30,6 +32,7 @@ pub(super) enum Stage {
     Announcing,
     Reading,
     Draining(Ticket),
+    Finishing { until: u64 },
     Committing,
     Drained,
     Telling,
@@ -47,6 +50,8 @@ pub(super) enum Fate {
 pub(super) struct Holding {
     /// Where a successor should start.
     pub at: Position,
+    /// The offset and the metadata that the group had committed when the spell began.
+    pub found: (i64, Option<Arc<str>>),
     pub stage: Stage,
     pub fate: Fate,
     /// Whether the group's latest word gives it to this member.
@@ -68,6 +73,7 @@ impl Holding {
     fn new(topic: Arc<str>, partition: i32, starts_anew: bool) -> Self {
         Self {
             at: Position::new(topic, partition, -1),
+            found: (-1, None),
             stage: Stage::Unasked,
             fate: Fate::Kept,
             is_assigned: true,
@@ -200,8 +206,8 @@ impl Holdings {
         }
     }
 
-    pub fn note_drained(&mut self, ticket: Ticket) {
-        self.step(|it| it.stage == Stage::Draining(ticket), Stage::Committing);
+    pub fn note_drained(&mut self, ticket: Ticket, next: Stage) {
+        self.step(|it| it.stage == Stage::Draining(ticket), next);
     }
 }
 
@@ -259,6 +265,7 @@ impl Member {
             if self.life.holdings.all.iter().any(is_halted) {
                 let ticket = self.new_ticket();
                 let partitions = self.life.holdings.step(is_halted, Stage::Draining(ticket));
+                self.with_books(&partitions, Books::halt);
                 self.emit(Command::Halt { partitions: partitions.clone(), is_lost: fate == Fate::Lost });
                 self.emit(Command::Drain { ticket, partitions });
             }
@@ -290,6 +297,7 @@ impl Member {
             !has_gone
         });
         if !forgotten.is_empty() {
+            self.with_books(&forgotten, Books::forget);
             self.emit(Command::Forget(forgotten));
         }
         self.tell(Change::Lost, |it| it.stage == Stage::Drained && it.fate == Fate::Lost, Stage::Telling);
@@ -333,7 +341,16 @@ impl Member {
                 std::mem::take(&mut holding.starts_anew) || (was_recreated && position.offset < 0);
             (holding.at.offset, holding.at.leader_epoch) =
                 if holding.is_dirty { (0, -1) } else { (position.offset.max(-1), position.leader_epoch) };
-            holding.stage = Stage::Held;
+            let metadata = position.metadata.filter(|it| !it.is_empty() && !holding.is_dirty);
+            (holding.stage, holding.found) = (Stage::Held, (holding.at.offset, metadata.map(Arc::from)));
+            if let Some(work) = &mut self.life.work {
+                work.books.hold(
+                    position.topic,
+                    position.partition,
+                    holding.at.offset,
+                    metadata.unwrap_or_default(),
+                );
+            }
             held.push(holding.at.clone());
         }
         if !held.is_empty() {

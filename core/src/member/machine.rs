@@ -56,6 +56,7 @@ pub(super) enum Goal {
 
 impl Member {
     pub(super) fn record(&mut self, event: Event) -> Result<()> {
+        let has_workers = self.life.work.is_some();
         match (matches!(self.life.phase, Phase::Ended), event) {
             (true, Event::Start(config)) => {
                 config.check()?;
@@ -65,13 +66,23 @@ impl Member {
             (true, Event::Commit { token, .. } | Event::CommitFinished { token: Some(token) }) => {
                 self.emit(Command::Committed { token, code: ErrorCode::UnknownMemberId.code() });
             }
+            (_, Event::Work(settings)) => self.begin_work(settings)?,
             (true, _) | (_, Event::Timeout) => {}
             (_, Event::Subscribe(topics)) => self.subscribe(topics)?,
             (_, Event::Rejoin) => self.wish_to_join(Cause::Application),
             (_, Event::Retire) => self.retire(),
             (_, Event::Stop) => self.end(None),
-            (_, Event::Progress { silent_ms, finished }) => self.life.holdings.note(silent_ms, finished),
+            (_, Event::Progress { silent_ms, finished }) => {
+                self.life.holdings.note(silent_ms, if has_workers { &[] } else { finished });
+                self.note_work(finished);
+            }
             (_, Event::CommitFinished { token }) => self.commit_finished(token),
+            (_, Event::Commit { token, .. }) if has_workers => {
+                self.note_work(&[]);
+                self.commit_finished(Some(token));
+            }
+            (_, Event::Transactional) if has_workers => return Err(super::work::refuse_transactions()),
+            (_, Event::Ends(ends)) => self.measured(ends),
             (_, Event::Commit { token, offsets }) => self.commit_offsets(token, offsets)?,
             (_, Event::Transactional) => self.life.round.is_transactional = true,
             (_, Event::Doubt) => self.life.watch.suspect(),
@@ -84,7 +95,8 @@ impl Member {
             (_, Event::Failed { ticket, cause }) => self.take_failure(ticket, cause),
             (_, Event::Drained { ticket }) => {
                 self.life.round.note_drained(ticket);
-                self.life.holdings.note_drained(ticket);
+                let next = self.stage_after_drain();
+                self.life.holdings.note_drained(ticket, next);
             }
             (_, Event::Told { ticket, succeeded }) => self.note_told(ticket, succeeded),
         }
@@ -121,6 +133,7 @@ impl Member {
             self.expire_calls();
             self.watch_application();
             self.follow_goal();
+            self.await_handlers();
             if !matches!(self.life.phase, Phase::Leaving { .. }) {
                 self.look_if_due();
                 self.commit_if_due();
@@ -129,6 +142,8 @@ impl Member {
             self.acquire_holdings();
             self.announce_round();
             self.beat_if_due();
+            self.measure_if_due();
+            self.ask_for_turn();
             self.follow_phase();
             if self.commands.len() == commands {
                 return;

@@ -1,6 +1,7 @@
 //! What a member remembers from one generation to the next, and the subscription made from it.
 
-use crate::wire::{self, UserData, check_name, java_order};
+use crate::loads::Meter;
+use crate::wire::{self, Sent, UserData, check_name, java_order};
 use crate::{Cause, Options, Result};
 
 pub(crate) struct Memory {
@@ -18,6 +19,7 @@ pub(crate) struct Memory {
     pub cause: Option<Cause>,
     /// Its own cause in the earlier rounds of this handover, which are over too soon for an observer to see.
     first_cause: Option<Cause>,
+    pub meter: Meter,
 }
 
 impl Default for Memory {
@@ -32,6 +34,7 @@ impl Default for Memory {
             sizes: Vec::new(),
             cause: None,
             first_cause: None,
+            meter: Meter::default(),
         }
     }
 }
@@ -63,9 +66,8 @@ impl Memory {
         &mut self,
         generation: i32,
         partitions: impl IntoIterator<Item = (&'a str, i32)>,
-        user_data: Option<&[u8]>,
+        note: &UserData,
     ) {
-        let note = user_data.and_then(UserData::read_assigned).unwrap_or_default();
         let own_cause = self.cause.filter(|it| !it.is_consequence()).or(self.first_cause);
         *self = Self {
             generation: generation.max(-1),
@@ -77,7 +79,17 @@ impl Memory {
             sizes: std::mem::take(&mut self.sizes),
             cause: None,
             first_cause: own_cause.filter(|_| note.round_two_follows),
+            meter: std::mem::take(&mut self.meter),
         };
+    }
+
+    /// See [`Meter::reassign`].
+    pub fn watch_loads<'a>(
+        &'a mut self,
+        note: &UserData,
+        led: impl Iterator<Item = (&'a str, i32, Option<wire::Reading>)>,
+    ) {
+        self.meter.reassign(borrow(&self.assigned), note.loads, led);
     }
 
     /// Whatever was assigned and is no longer owned is sent as `previous`.
@@ -88,10 +100,15 @@ impl Memory {
         out: &mut Vec<u8>,
     ) {
         let dropped = borrow(&self.assigned).filter(|partition| !is_owned(partition));
-        let previous = as_set(dropped.chain(borrow(&self.awaited)));
-        let sizes = as_set(borrow(&self.sizes));
-        let causes = self.cause.map(|cause| (cause, self.first_cause));
-        wire::write_subscription_user_data(options, self.generation, &previous, &sizes, causes, out);
+        let sent = Sent {
+            generation: self.generation,
+            previous: &as_set(dropped.chain(borrow(&self.awaited))),
+            sizes: &as_set(borrow(&self.sizes)),
+            causes: self.cause.map(|cause| (cause, self.first_cause)),
+            is_in_round_two: self.round_two_follows,
+            loads: &Vec::from_iter(self.meter.carried()),
+        };
+        wire::write_subscription_user_data(options, &sent, out);
     }
 
     pub fn write_subscription<'a>(

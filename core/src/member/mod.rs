@@ -16,11 +16,13 @@ mod idle;
 mod join;
 mod lead;
 mod machine;
+mod measure;
 pub(crate) mod memory;
 mod session;
 mod settling;
 mod unseen;
 mod watch;
+mod work;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -65,6 +67,7 @@ struct Life {
     commits: commits::Commits,
     watch: watch::Watch,
     settling: settling::Settling,
+    work: Option<work::Work>,
     /// The application unsubscribed, and waits for [`Command::Left`].
     is_leave_awaited: bool,
 }
@@ -84,7 +87,7 @@ impl Member {
     /// Fails only for bad input, and has changed nothing then. Once its buffers have grown, a
     /// heartbeat, or a commit without metadata, allocates nothing.
     pub fn handle(&mut self, now_ms: u64, event: Event) -> Result<()> {
-        self.now = self.now.max(now_ms.min(END_OF_TIME));
+        self.tick(now_ms);
         self.record(event)?;
         self.advance();
         Ok(())
@@ -120,7 +123,12 @@ impl Member {
     }
 
     pub fn metrics(&self, now_ms: u64) -> Vec<Sample> {
-        self.assignor.metrics(now_ms, self.life.holdings.held().map(|it| self.life.watch.nearness(it)))
+        let backlog = self.life.work.as_ref().map(|it| it.books.backlog(now_ms)).unwrap_or_default();
+        self.assignor.metrics(
+            now_ms,
+            self.life.holdings.held().map(|it| self.life.watch.nearness(it)),
+            backlog,
+        )
     }
 
     /// For the counters and the group file.
@@ -132,6 +140,11 @@ impl Member {
     #[doc(hidden)]
     pub fn remember<'a>(&mut self, generation: i32, partitions: impl IntoIterator<Item = (&'a str, i32)>) {
         self.assignor.on_assignment(generation, partitions, None, self.now);
+    }
+
+    fn tick(&mut self, now_ms: u64) -> u64 {
+        self.now = self.now.max(now_ms.min(END_OF_TIME));
+        self.now
     }
 
     /// Every wait goes through here, so the deadline is the earliest time that anything waits for.

@@ -41,6 +41,7 @@ causes! {
     SyncFailed = 12, "sync_failed", "its SyncGroup failed";
     Returned = 13, "returned", "it has returned with other topics, another rack or another weight";
     Unread = 14, "unread", "partitions of its topics have no reader";
+    Load = 15, "load", "the load has become uneven";
 }
 
 impl Cause {

@@ -2,6 +2,7 @@
 
 use super::stats::Stats;
 use crate::Cause;
+use crate::workers::Backlog;
 
 /// A counter's name ends in `_total`, and every other metric is a gauge.
 #[derive(Clone, Debug, PartialEq)]
@@ -35,7 +36,13 @@ impl Nearness {
 }
 
 impl Stats {
-    pub fn samples(&self, now_ms: u64, held: impl IntoIterator<Item = Nearness>) -> Vec<Sample> {
+    pub fn samples(
+        &self,
+        now_ms: u64,
+        held: impl IntoIterator<Item = Nearness>,
+        load: f64,
+        backlog: Backlog,
+    ) -> Vec<Sample> {
         let held = Vec::from_iter(held);
         let at_least = |least| held.iter().filter(|&&nearness| nearness >= least).count() as f64;
         let seconds = |ms: u64| ms as f64 / 1000.0;
@@ -62,6 +69,16 @@ impl Stats {
                 seconds(self.last_joining_ms);
             "last_rebalance_age_seconds", "Time since the last rebalance, or -1 before the first",
                 self.seconds_since_rebalance(now_ms);
+            "load", "Records a second that come to this member's partitions, times their costs",
+                load;
+            "workers_queued", "Records that wait for their key, a worker or a retry",
+                backlog.queued as f64;
+            "workers_running", "Records that a handler is working on",
+                backlog.running as f64;
+            "workers_oldest_seconds", "For how long the workers have had their oldest unfinished record",
+                seconds(backlog.oldest_ms);
+            "workers_failures_total", "Calls of the workers' handler that failed",
+                backlog.failures as f64;
             "led_total", "Rebalances that this member has led",
                 self.led as f64;
             "leader_members", "Members in the last rebalance that this member led",

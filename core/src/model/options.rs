@@ -1,12 +1,16 @@
 //! The strategies and their options, under the names that users type.
 
 use std::fmt;
+use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use crate::{Error, Result};
 
 pub const DEFAULT_WEIGHT: u32 = 100;
 pub const MAX_WEIGHT: u32 = 10_000;
+const DEFAULT_LOAD_WINDOW_MS: u32 = 60_000;
+const LOAD_WINDOW_MS: RangeInclusive<u64> = 100..=86_400_000;
+const COST: RangeInclusive<f64> = 0.0..=1e9;
 
 /// Declares an option's values with their names. The first is the default.
 macro_rules! named_values {
@@ -27,7 +31,7 @@ macro_rules! named_values {
             }
         }
 
-        impl FromStr for $type {
+        impl std::str::FromStr for $type {
             type Err = Error;
 
             fn from_str(text: &str) -> Result<Self> {
@@ -38,12 +42,21 @@ macro_rules! named_values {
             }
         }
 
-        impl fmt::Display for $type {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(self.name())
             }
         }
     };
+}
+
+pub(crate) use named_values;
+
+named_values! {
+    /// What the members get even shares of.
+    Balance, "balance",
+    Count = "count",
+    Load = "load",
 }
 
 named_values! {
@@ -80,7 +93,7 @@ impl Strategy {
         matches!(self, Self::CooperativeSticky | Self::CooperativeRange | Self::CooperativeRoundRobin)
     }
 
-    /// Whether the strategy honours weights, hosts and spread.
+    /// Whether the strategy honours weights, hosts, spread and loads.
     pub fn is_sticky(self) -> bool {
         matches!(self, Self::CooperativeSticky | Self::Sticky)
     }
@@ -95,8 +108,7 @@ impl Strategy {
     }
 }
 
-/// The machine that a member runs on, held inline so that [`Options`] can be copied. The empty
-/// name is no host.
+/// The machine that a member runs on, which must fit one length byte. The empty name is no host.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Host {
     len: u8,
@@ -131,7 +143,7 @@ impl fmt::Debug for Host {
 /// One consumer's settings. Build them with [`Options::parse`] wherever they come from a user.
 ///
 /// Where a strategy ignores racks, `locality` only says how its remote partitions are counted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Options {
     pub strategy: Strategy,
     pub locality: Locality,
@@ -140,6 +152,10 @@ pub struct Options {
     pub weight: u32,
     /// This member's machine. Like its rack it is a fact, which no strategy refuses.
     pub host: Host,
+    pub balance: Balance,
+    /// What a record of each topic costs, where that is not 1. Sorted.
+    pub costs: Vec<(String, f64)>,
+    pub load_window_ms: u32,
 }
 
 impl Default for Options {
@@ -150,13 +166,16 @@ impl Default for Options {
             spread: Spread::default(),
             weight: DEFAULT_WEIGHT,
             host: Host::NONE,
+            balance: Balance::default(),
+            costs: Vec::new(),
+            load_window_ms: DEFAULT_LOAD_WINDOW_MS,
         }
     }
 }
 
 impl Options {
-    /// Reads `strategy`, `locality`, `spread`, `weight` and `host`, refusing anything else and
-    /// anything that the strategy cannot honour.
+    /// Reads each field under its name, refusing anything else and anything that the strategy cannot
+    /// honour. `costs` is a list such as `orders:2.5,audit:0.1`.
     pub fn parse<'a>(settings: impl IntoIterator<Item = (&'a str, &'a str)>) -> Result<Self> {
         let mut options = Self::default();
         let mut wants_racks = false;
@@ -165,6 +184,9 @@ impl Options {
                 "strategy" => options.strategy = value.parse()?,
                 "spread" => options.spread = value.parse()?,
                 "host" => options.host = value.parse()?,
+                "balance" => options.balance = value.parse()?,
+                "costs" => options.costs = parse_costs(value)?,
+                "load_window_ms" => options.load_window_ms = whole_number(key, value, LOAD_WINDOW_MS)? as u32,
                 "locality" => {
                     options.locality = value.parse()?;
                     wants_racks = options.locality != Locality::Off;
@@ -174,12 +196,12 @@ impl Options {
                     options.weight = weight.ok_or_else(|| Error::option(bad_weight(value)))?;
                 }
                 _ => {
-                    let known = "strategy, locality, spread, weight, host";
+                    let known = "strategy, locality, spread, weight, host, balance, costs, load_window_ms";
                     return Err(Error::option(format!("unknown option {key:?}: expected one of {known}")));
                 }
             }
         }
-        let Self { strategy, locality, spread, weight, .. } = options;
+        let Self { strategy, locality, spread, weight, balance, .. } = options;
         if wants_racks && !strategy.is_rack_aware() {
             return Err(strategy.refuse(format_args!("locality={locality}")));
         }
@@ -189,8 +211,52 @@ impl Options {
         if weight != DEFAULT_WEIGHT && !strategy.is_sticky() {
             return Err(strategy.refuse(format_args!("weight={weight}")));
         }
-        Ok(options)
+        match balance {
+            Balance::Load if !strategy.is_sticky() => Err(strategy.refuse("balance=load")),
+            Balance::Load if spread != Spread::default() => Err(Error::option(format!(
+                "balance=load cannot honour spread={spread}, which counts partitions"
+            ))),
+            Balance::Count if !options.costs.is_empty() => Err(Error::option("costs need balance=load")),
+            Balance::Count if options.load_window_ms != DEFAULT_LOAD_WINDOW_MS => {
+                Err(Error::option("a load window needs balance=load"))
+            }
+            _ => Ok(options),
+        }
     }
+
+    pub(crate) fn cost(&self, topic: &str) -> f64 {
+        self.costs.binary_search_by(|(it, _)| (**it).cmp(topic)).map_or(1.0, |index| self.costs[index].1)
+    }
+}
+
+/// Kafka allows neither separator in a topic's name.
+fn parse_costs(text: &str) -> Result<Vec<(String, f64)>> {
+    let mut costs = std::collections::BTreeMap::new();
+    for entry in text.split(',').map(str::trim).filter(|it| !it.is_empty()) {
+        let Some((topic, cost)) = entry.split_once([':', '=']).map(|(a, b)| (a.trim(), b.trim())) else {
+            return Err(Error::option(format!("costs has {entry:?}: expected TOPIC:NUMBER")));
+        };
+        let Some(number) = cost.parse().ok().filter(|it| COST.contains(it)) else {
+            let most = COST.end();
+            return Err(Error::option(format!(
+                "the cost {cost:?} of {topic:?} is not a number from 0 to {most}"
+            )));
+        };
+        if costs.insert(topic.to_owned(), f64::abs(number)).is_some() {
+            return Err(Error::option(format!("costs has {topic:?} twice")));
+        }
+    }
+    Ok(Vec::from_iter(costs))
+}
+
+pub(crate) fn whole_number(key: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64> {
+    text.parse().ok().filter(|it| range.contains(it)).ok_or_else(|| {
+        Error::option(format!(
+            "{key} {text:?} is not a whole number from {} to {}",
+            range.start(),
+            range.end()
+        ))
+    })
 }
 
 pub(crate) fn is_weight(weight: u32) -> bool {

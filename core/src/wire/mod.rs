@@ -2,18 +2,21 @@
 
 mod error_code;
 mod folded;
+mod loads;
 mod primitives;
 mod profile;
 mod subscription;
 mod user_data;
 
 pub use error_code::ErrorCode;
+pub(crate) use loads::{Loads, Reading, loads_len};
 pub(crate) use primitives::{Partitions, check_name, java_order};
 use primitives::{Reader, put_optional_blob, put_partitions};
 pub use profile::Profile;
 pub(crate) use subscription::{Subscription, write_subscription};
 pub(crate) use user_data::{
-    Settings, UserData, ask_for_sizes, write_assignment_user_data, write_subscription_user_data,
+    Handing, Sent, Settings, UserData, ask_for_sizes, write_assignment_user_data,
+    write_subscription_user_data,
 };
 
 use crate::{Error, Result};

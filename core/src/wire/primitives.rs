@@ -178,7 +178,7 @@ pub(super) fn put_string(out: &mut Vec<u8>, text: &str) {
 
 /// Appends an i32 that is known only once `body` has appended what follows it.
 #[inline]
-fn put_prefixed(out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>) -> i32) {
+pub(super) fn put_prefixed(out: &mut Vec<u8>, body: impl FnOnce(&mut Vec<u8>) -> i32) {
     let at = out.len();
     out.extend_from_slice(&[0; 4]);
     let prefix = body(out);

@@ -1,7 +1,7 @@
 //! What a subscription tells an observer about its member.
 
 use super::{Subscription, UserData};
-use crate::{Cause, Locality, Spread};
+use crate::{Balance, Cause, Locality, Spread};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Profile {
@@ -11,6 +11,7 @@ pub struct Profile {
     pub weight: Option<u32>,
     /// What it would use as leader. Only a stickyrack member says.
     pub options: Option<(Locality, Spread)>,
+    pub balance: Balance,
     /// Why it took part in the last rebalance, unless that was only because another member asked.
     pub cause: Option<Cause>,
 }
@@ -27,6 +28,11 @@ impl Profile {
             host: named(data.host),
             weight: data.weight,
             options: data.settings.map(|it| it.options()),
+            balance: if data.settings.is_some_and(|it| it.is_by_load()) {
+                Balance::Load
+            } else {
+                Balance::Count
+            },
             cause: data.cause.filter(|it| !it.is_consequence()).or(data.first_cause),
         })
     }

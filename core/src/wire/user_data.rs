@@ -1,9 +1,10 @@
 //! userData: what stock assignors put there, and our extension behind it (see docs/formats.md).
 
 use super::folded;
+use super::loads::{Loads, Reading, put_loads};
 use super::primitives::{Partitions, Reader, put_blob, put_partitions};
 use crate::model::options::is_weight;
-use crate::{Cause, Locality, Options, Spread, Strategy};
+use crate::{Balance, Cause, Locality, Options, Spread, Strategy};
 
 /// Negative as a string's length and as a generation, so that a stock leader that reads on into
 /// the extension stops there or finds no generation.
@@ -20,9 +21,17 @@ const ROUND_TWO_FOLLOWS: u8 = 6;
 const UNSEEN: u8 = 7;
 const SIZES: u8 = 8;
 const CAUSE: u8 = 9;
+const LOADS: u8 = 10;
+
+// The flags of `SETTINGS`. They share a byte, so that `balance=load` by itself makes no group's record longer.
+const NEAREST: u8 = 1;
+const BY_LOAD: u8 = 2;
+const IN_ROUND_TWO: u8 = 4;
 
 /// So many topics of the longest name fit into a folded extension.
 const MOST_FOLDED_SIZES: usize = 50;
+/// And beside them, so many bytes of loads.
+const MOST_FOLDED_LOADS: usize = 2_000;
 
 /// The options that only the leader applies.
 ///
@@ -32,16 +41,29 @@ const MOST_FOLDED_SIZES: usize = 50;
 pub(crate) struct Settings {
     locality: u8,
     spread: u8,
-    is_nearest: Option<bool>,
+    flags: Option<u8>,
 }
 
 impl Settings {
+    fn has(self, flag: u8) -> bool {
+        self.flags.is_some_and(|flags| flags & flag != 0)
+    }
+
+    pub fn is_by_load(self) -> bool {
+        self.has(BY_LOAD)
+    }
+
+    /// Whether its last assignment said that round two follows. Only a member that balances by load tells.
+    pub fn is_in_round_two(self) -> bool {
+        self.has(IN_ROUND_TWO)
+    }
+
     /// A value from a later release reads as the default, and so does an earlier release's default.
     pub fn options(self) -> (Locality, Spread) {
-        let locality = match (self.locality, self.is_nearest) {
-            (0, Some(false)) => Locality::Replica,
-            (1, _) => Locality::Leader,
-            (2, _) => Locality::Off,
+        let locality = match self.locality {
+            0 if self.flags.is_some() && !self.has(NEAREST) => Locality::Replica,
+            1 => Locality::Leader,
+            2 => Locality::Off,
             _ => Locality::default(),
         };
         (locality, Spread::ALL.get(usize::from(self.spread)).copied().unwrap_or_default())
@@ -49,8 +71,8 @@ impl Settings {
 
     pub fn agree_with(self, options: &Options) -> bool {
         let ours = Self::from(options);
-        (self.locality, self.spread) == (ours.locality, ours.spread)
-            && (self.is_nearest.is_none() || self.is_nearest == ours.is_nearest)
+        (self.locality, self.spread, self.is_by_load()) == (ours.locality, ours.spread, ours.is_by_load())
+            && (self.flags.is_none() || self.has(NEAREST) == ours.has(NEAREST))
     }
 }
 
@@ -61,8 +83,9 @@ impl From<&Options> for Settings {
             Locality::Leader => 1,
             Locality::Off => 2,
         };
-        let is_nearest = Some(options.locality == Locality::Nearest);
-        Self { locality, spread: options.spread as u8, is_nearest }
+        let nearest = NEAREST * u8::from(options.locality == Locality::Nearest);
+        let by_load = BY_LOAD * u8::from(options.balance == Balance::Load);
+        Self { locality, spread: options.spread as u8, flags: Some(nearest | by_load) }
     }
 }
 
@@ -82,6 +105,7 @@ pub(crate) struct UserData<'a> {
     pub unseen: Option<Partitions<'a>>,
     /// The answer: those topics, each with its number of partitions.
     pub sizes: Option<Partitions<'a>>,
+    pub loads: Option<Loads<'a>>,
     /// An extension that [`Self::unfolded`] has yet to read.
     folded: Option<&'a [u8]>,
 }
@@ -130,8 +154,8 @@ impl<'a> UserData<'a> {
                 WEIGHT => self.weight = u32::try_from(field.i16()?).ok().filter(|&weight| is_weight(weight)),
                 SETTINGS => {
                     let [locality, spread] = field.array()?;
-                    let is_nearest = field.array().map(|[flag]| flag != 0);
-                    self.settings = Some(Settings { locality, spread, is_nearest });
+                    self.settings =
+                        Some(Settings { locality, spread, flags: field.array().map(|[flags]| flags) });
                 }
                 PREVIOUS => self.previous = Some(field.partitions()?),
                 MUST_REJOIN => self.must_rejoin = true,
@@ -139,6 +163,10 @@ impl<'a> UserData<'a> {
                 ROUND_TWO_FOLLOWS => self.round_two_follows = true,
                 UNSEEN => self.unseen = Some(field.partitions()?),
                 SIZES => self.sizes = Some(field.partitions()?),
+                LOADS => {
+                    let [calm_windows] = field.array()?;
+                    self.loads = Some(Loads { calm_windows, list: field.partitions()? });
+                }
                 CAUSE => {
                     let mut next = || field.array().and_then(|[code]| Cause::of_code(code));
                     (self.cause, self.first_cause) = (next(), next());
@@ -161,19 +189,23 @@ fn put_field(out: &mut Vec<u8>, tag: u8, content: impl FnOnce(&mut Vec<u8>)) {
     put_blob(out, content);
 }
 
-/// `previous` must be sorted.
-pub(crate) fn write_subscription_user_data(
-    options: &Options,
-    generation: i32,
-    previous: &[(&str, i32)],
-    sizes: &[(&str, i32)],
-    causes: Option<(Cause, Option<Cause>)>,
-    out: &mut Vec<u8>,
-) {
+/// What a member says beside its options. The lists are sorted.
+pub(crate) struct Sent<'a> {
+    pub generation: i32,
+    pub previous: &'a [(&'a str, i32)],
+    pub sizes: &'a [(&'a str, i32)],
+    pub causes: Option<(Cause, Option<Cause>)>,
+    pub is_in_round_two: bool,
+    pub loads: &'a [(&'a str, i32, Reading)],
+}
+
+pub(crate) fn write_subscription_user_data(options: &Options, sent: &Sent, out: &mut Vec<u8>) {
+    let &Sent { generation, previous, sizes, causes, is_in_round_two, loads } = sent;
     let put_own_fields = |out: &mut Vec<u8>| {
-        let Settings { locality, spread, is_nearest } = options.into();
+        let settings @ Settings { locality, spread, flags } = options.into();
+        let flags = flags.unwrap_or(0) | (IN_ROUND_TWO * u8::from(is_in_round_two && settings.is_by_load()));
         put_field(out, WEIGHT, |out| out.extend((options.weight as i16).to_be_bytes()));
-        put_field(out, SETTINGS, |out| out.extend([locality, spread, u8::from(is_nearest == Some(true))]));
+        put_field(out, SETTINGS, |out| out.extend([locality, spread, flags]));
         if let Some(host) = options.host.name() {
             put_field(out, HOST, |out| out.extend(host.as_bytes()));
         }
@@ -183,6 +215,14 @@ pub(crate) fn write_subscription_user_data(
         if !sizes.is_empty() {
             let most = if options.strategy == Strategy::Sticky { MOST_FOLDED_SIZES } else { usize::MAX };
             put_field(out, SIZES, |out| put_partitions(out, &sizes[..sizes.len().min(most)], |topic| topic));
+        }
+        if !loads.is_empty() {
+            let (start, runs) = (out.len(), loads.chunk_by(|a, b| a.0 == b.0 && a.1 + 1 == b.1));
+            let runs = runs.map(|run| (run[0].0, run[0].1, run.iter().map(|it| Some(it.2))));
+            put_field(out, LOADS, |out| put_loads(out, 0, runs));
+            if options.strategy == Strategy::Sticky && out.len() - start > MOST_FOLDED_LOADS {
+                out.truncate(start);
+            }
         }
     };
     if options.strategy == Strategy::Sticky {
@@ -199,21 +239,32 @@ pub(crate) fn write_subscription_user_data(
     });
 }
 
-/// Appends what a member needs when round two follows.
-pub(crate) fn write_assignment_user_data<'a, T: Copy + PartialEq>(
-    withheld_from_home: &[(T, i32)],
+/// What a member needs when round two follows.
+pub(crate) struct Handing<'a, T> {
+    pub withheld_from_home: &'a [(T, i32)],
+    pub must_rejoin: bool,
+}
+
+/// `loads` are the calm windows and the runs, as [`Loads`] has them.
+pub(crate) fn write_assignment_user_data<'a, T: Copy + PartialEq, R: Iterator<Item = Option<Reading>>>(
+    handing: Option<Handing<T>>,
     name: impl Fn(T) -> &'a str,
-    must_rejoin: bool,
+    loads: Option<(u8, impl Iterator<Item = (&'a str, i32, R)>)>,
     out: &mut Vec<u8>,
 ) {
     put_extension(out, |out| {
-        if !withheld_from_home.is_empty() {
-            put_field(out, PREVIOUS, |out| put_partitions(out, withheld_from_home, name));
+        if let Some(Handing { withheld_from_home, must_rejoin }) = handing {
+            if !withheld_from_home.is_empty() {
+                put_field(out, PREVIOUS, |out| put_partitions(out, withheld_from_home, name));
+            }
+            if must_rejoin {
+                put_field(out, MUST_REJOIN, |_| {});
+            }
+            put_field(out, ROUND_TWO_FOLLOWS, |_| {});
         }
-        if must_rejoin {
-            put_field(out, MUST_REJOIN, |_| {});
+        if let Some((calm_windows, runs)) = loads {
+            put_field(out, LOADS, |out| put_loads(out, calm_windows, runs));
         }
-        put_field(out, ROUND_TWO_FOLLOWS, |_| {});
     });
 }
 

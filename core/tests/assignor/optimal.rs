@@ -12,7 +12,7 @@ use crate::run::{assign_with, claims};
 /// One assignor serves all the groups, which also shows that nothing leaks from one to the next.
 fn compare(groups: impl Iterator<Item = GroupFile> + Clone, oracle: fn(&Model) -> Cost) {
     for options in sticky_options() {
-        let mut assignor = Assignor::stateless(options);
+        let mut assignor = Assignor::stateless(options.clone());
         for group in groups.clone() {
             let model = Model::new(&group, &options);
             let outcome = assign_with(&mut assignor, &group, 0);

@@ -13,14 +13,21 @@ fn subscription(member: &Assignor, owned: &[(&str, i32)]) -> Vec<u8> {
 fn every_option_is_read_back() {
     for strategy in [Strategy::CooperativeSticky, Strategy::Sticky] {
         for (locality, spread) in Locality::ALL.into_iter().zip(Spread::ALL.into_iter().cycle()) {
-            let options = Options { strategy, locality, spread, weight: 7, host: "pod".parse().unwrap() };
+            let options = Options {
+                strategy,
+                locality,
+                spread,
+                weight: 7,
+                host: "pod".parse().unwrap(),
+                ..Options::default()
+            };
             let expected = Profile {
                 topics: vec!["t".into()],
                 rack: Some("az-a".into()),
                 host: Some("pod".into()),
                 weight: Some(7),
                 options: Some((locality, spread)),
-                cause: None,
+                ..Profile::default()
             };
             assert_eq!(Profile::read(&subscription(&Assignor::new(options), &[])), Some(expected));
         }

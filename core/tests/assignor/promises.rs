@@ -40,7 +40,7 @@ fn each_replica(group: &mut GroupFile, mut change: impl FnMut(&mut Option<String
 #[test]
 fn a_member_gets_only_what_it_owns_or_nobody_lists_and_revokes_the_rest() {
     for (seed, group, options) in cases() {
-        let (model, outcome) = (Model::new(&group, &options), assign(&group, options));
+        let (model, outcome) = (Model::new(&group, &options), assign(&group, options.clone()));
         let mut granted = vec![Share::new(); group.members.len()];
         for (partition, member) in model.partitions.iter().zip(model.members_in(&outcome.target)) {
             let mut lists = group.members.iter().filter_map(|other| other.owned.get(&partition.topic));
@@ -68,8 +68,12 @@ fn a_member_gets_only_what_it_owns_or_nobody_lists_and_revokes_the_rest() {
 #[test]
 fn a_settled_group_that_rebalances_moves_nothing() {
     for (seed, group, options) in cooperative_cases() {
-        let target = assign(&group, options).target;
-        assert_eq!(assign(&holding(&group, &target), options).assignment, target, "seed {seed} {options:?}");
+        let target = assign(&group, options.clone()).target;
+        assert_eq!(
+            assign(&holding(&group, &target), options.clone()).assignment,
+            target,
+            "seed {seed} {options:?}"
+        );
     }
 }
 
@@ -77,12 +81,12 @@ fn a_settled_group_that_rebalances_moves_nothing() {
 fn nothing_moves_when_a_broker_goes_down_or_comes_back() {
     for (seed, group, options) in cooperative_cases() {
         let group = with_every_broker_up(group);
-        let target = assign(&group, options).target;
+        let target = assign(&group, options.clone()).target;
         let (mut degraded, random) = (holding(&group, &target), &mut Random(seed));
         each_replica(&mut degraded, |rack| {
             drop(rack.take_if(|rack| rack == "rack-1" || random.below(6) == 0))
         });
-        let during = assign(&degraded, options).assignment;
+        let during = assign(&degraded, options.clone()).assignment;
         // With no rack known at all, range cannot tell an outage from a cluster without racks.
         let mut some_rack_is_known = false;
         degraded.topics.0.retain(|name, _| group.members.iter().any(|member| member.topics.contains(name)));
@@ -90,7 +94,7 @@ fn nothing_moves_when_a_broker_goes_down_or_comes_back() {
         if some_rack_is_known || options.strategy.is_sticky() {
             assert_eq!(during, target, "seed {seed} {options:?}");
             assert_eq!(
-                assign(&holding(&group, &during), options).assignment,
+                assign(&holding(&group, &during), options.clone()).assignment,
                 target,
                 "seed {seed} {options:?}"
             );
@@ -102,12 +106,12 @@ fn nothing_moves_when_a_broker_goes_down_or_comes_back() {
 #[test]
 fn round_two_revokes_nothing_and_hands_out_everything() {
     for (seed, group, options) in cooperative_cases() {
-        let mut leader = Assignor::stateless(options);
+        let mut leader = Assignor::stateless(options.clone());
         group.load(leader.begin()).unwrap();
         let first = leader.assign(0).unwrap();
         let granted = Outcome::from(first).assignment;
         let subscriptions = group.members.iter().enumerate().map(|(index, member)| {
-            let mut own = Assignor::new(own_options(member, options));
+            let mut own = Assignor::new(own_options(member, options.clone()));
             let (mut assignment, mut subscription) = (Vec::new(), Vec::new());
             first.write_assignment(index, &mut assignment);
             own.on_assignment_bytes(9, &assignment, 0).unwrap();
@@ -143,13 +147,13 @@ fn the_result_does_not_depend_on_the_order_of_the_input() {
                 .chain(member.previous.0.values_mut())
                 .for_each(|list| random.shuffle(list));
         }
-        let mut assignor = Assignor::stateless(options);
+        let mut assignor = Assignor::stateless(options.clone());
         let input = assignor.begin();
         // Naming them first gives topics and racks other numbers.
         group.topics.keys().rev().for_each(|name| _ = input.topic(name));
         (0..5).rev().for_each(|rack| _ = input.rack(&format!("rack-{rack}")));
         shuffled.load(input).unwrap();
-        let (ours, theirs) = (assign(&group, options), Outcome::from(assignor.assign(0).unwrap()));
+        let (ours, theirs) = (assign(&group, options.clone()), Outcome::from(assignor.assign(0).unwrap()));
         assert_eq!((ours.score, &ours.warnings), (theirs.score, &theirs.warnings), "seed {seed} {options:?}");
         for (index, member) in shuffled.members.iter().enumerate() {
             let before = group.members.iter().position(|it| it.id == member.id).unwrap();
@@ -161,11 +165,11 @@ fn the_result_does_not_depend_on_the_order_of_the_input() {
 #[test]
 fn the_written_group_file_replays_the_rebalance() {
     for (seed, group, options) in cases().step_by(5) {
-        let mut assignor = Assignor::stateless(options);
+        let mut assignor = Assignor::stateless(options.clone());
         group.load(assignor.begin()).unwrap();
         let rebalance = assignor.assign(0).unwrap();
         let written = GroupFile::parse(&rebalance.group_file()).unwrap();
-        let (ours, replayed) = (Outcome::from(rebalance), assign(&written, options));
+        let (ours, replayed) = (Outcome::from(rebalance), assign(&written, options.clone()));
         for (index, member) in written.members.iter().enumerate() {
             let before = group.members.iter().position(|it| it.id == member.id).unwrap();
             assert_eq!(replayed.target[index], ours.target[before], "seed {seed} {options:?}");

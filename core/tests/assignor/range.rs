@@ -17,6 +17,9 @@ const RANGE: Options = Options {
     locality: Locality::Replica,
     spread: stickyrack_core::Spread::Tiebreak,
     weight: 100,
+    balance: stickyrack_core::Balance::Count,
+    costs: Vec::new(),
+    load_window_ms: 60_000,
 };
 
 #[test]

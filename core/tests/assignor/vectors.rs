@@ -18,7 +18,7 @@ pub fn parse_options(settings: &str) -> Options {
 }
 
 fn wire_case(group: &GroupFile, options: Options) -> String {
-    let mut leader = Assignor::new(options);
+    let mut leader = Assignor::new(options.clone());
     let input = leader.begin();
     let mut text = String::new();
     for (name, topic) in group.topics.iter() {
@@ -32,7 +32,8 @@ fn wire_case(group: &GroupFile, options: Options) -> String {
         };
         text += &format!("topic\t{name}\t{}\n", partitions.join("\t"));
     }
-    let subscriptions: Vec<_> = group.members.iter().map(|member| subscription(member, options)).collect();
+    let subscriptions: Vec<_> =
+        group.members.iter().map(|member| subscription(member, options.clone())).collect();
     for (member, bytes) in group.members.iter().zip(&subscriptions) {
         input.add_member_bytes(&member.id, member.instance_id.as_deref(), bytes).unwrap();
     }
@@ -61,7 +62,7 @@ fn the_shared_vectors_hold_and_are_optimal() {
         let options = parse_options(settings);
         let group = GroupFile::parse(text).unwrap();
         plain += &format!("{name}\t{settings}\t{text}\t{}\n", assign_json(text, &options).unwrap());
-        wire += &format!("case\t{name}\t{settings}\n{}end\n", wire_case(&group, options));
+        wire += &format!("case\t{name}\t{settings}\n{}end\n", wire_case(&group, options.clone()));
         if options.strategy.is_sticky() {
             let model = Model::new(&group, &options);
             assert_eq!(

@@ -76,6 +76,9 @@ pub enum stickyrack_command_kind {
     STICKYRACK_LEFT = 24,
     /// The last command. If the member ended by itself, `text` is not null, and with `code` says why.
     STICKYRACK_END = 25,
+    /// Look up the end offsets of `positions`, which need not be assigned, and answer with one
+    /// `handle_ends` or not at all. Only under `balance=load`, once a window.
+    STICKYRACK_MEASURE = 26,
 }
 
 /// A broker answers one connection's requests in order, and holds JoinGroup and SyncGroup until the
@@ -248,6 +251,8 @@ impl stickyrack_command {
                 STICKYRACK_LOG
             }
             Command::Left => STICKYRACK_LEFT,
+            Command::Measure(positions) => on(positions, STICKYRACK_MEASURE),
+            Command::Turn => unreachable!("the C interface starts no workers"),
             Command::End(failure) => {
                 if let Some(failure) = failure {
                     (self.code, self.text) = (failure.code, stickyrack_span::of(&failure.message));

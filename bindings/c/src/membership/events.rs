@@ -155,6 +155,26 @@ pub unsafe extern "C" fn stickyrack_membership_handle_commit(
     }
 }
 
+/// Answers STICKYRACK_MEASURE with each end offset that was found.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn stickyrack_membership_handle_ends(
+    membership: stickyrack_membership,
+    now_ms: u64,
+    ends: *const stickyrack_position,
+    end_count: usize,
+    error: *mut stickyrack_buffer,
+) -> stickyrack_status {
+    // SAFETY: the header's conventions.
+    unsafe {
+        call(error, || {
+            let ends = input::array(ends, end_count, "ends")?.iter().map(|it| it.read());
+            membership.with(|it| {
+                lend(&mut it.positions_in, ends, |ends| it.member.handle(now_ms, Event::Ends(ends)))
+            })
+        })
+    }
+}
+
 /// Answers STICKYRACK_DRAIN: no record of its partitions is in hand any more.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn stickyrack_membership_handle_drained(

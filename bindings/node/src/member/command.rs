@@ -122,6 +122,8 @@ pub enum RawCommand {
     Drain { ticket: u32, partitions: Vec<RawPosition> },
     Forget { partitions: Vec<RawPosition> },
     Committed { token: u32, code: i16 },
+    Turn,
+    Measure { partitions: Vec<RawPosition> },
     Rebalancing { reason: &'static str },
     Led,
     Joined { identity: RawIdentity, leader: String, protocol: String, partitions: Vec<RawPosition> },
@@ -152,6 +154,8 @@ impl From<Command> for RawCommand {
             Command::Forget(partitions) => Self::Forget { partitions: positions(&partitions) },
             Command::Committed { token, code } => Self::Committed { token, code },
             Command::Rebalancing { reason } => Self::Rebalancing { reason },
+            Command::Turn => Self::Turn,
+            Command::Measure(partitions) => Self::Measure { partitions: positions(&partitions) },
             Command::Led => Self::Led,
             Command::Joined { identity, leader, protocol, partitions } => Self::Joined {
                 identity: (&identity).into(),

@@ -6,6 +6,7 @@ use stickyrack_core::member::{
     AutoCommit, Body, Config, Description, Event, Joined, Metadata, Peer, Position, Profile, SettingNames,
     TopicMetadata,
 };
+use stickyrack_core::workers::Settings;
 use stickyrack_core::{Error, ErrorKind, Result};
 
 use super::values::{Nullable, RawPosition, millis, present, whole};
@@ -184,6 +185,8 @@ pub enum RawEvent {
     Commit { token: f64, offsets: Vec<RawPosition> },
     Transactional,
     Doubt,
+    Work { settings: Vec<(String, String)> },
+    Ends { ends: Vec<RawPosition> },
     Reply { ticket: f64, code: f64, body: RawBody },
     Failed { ticket: f64, cause: String },
     Drained { ticket: f64 },
@@ -218,6 +221,10 @@ impl RawEvent {
                 handle(Event::Commit { token: id(token)?, offsets: &read_positions(offsets)? })
             }
             Self::Transactional => handle(Event::Transactional),
+            Self::Work { settings } => {
+                handle(Event::Work(Settings::parse(settings.iter().map(|(key, value)| (&**key, &**value)))?))
+            }
+            Self::Ends { ends } => handle(Event::Ends(&read_positions(ends)?)),
             Self::Doubt => handle(Event::Doubt),
             Self::Reply { ticket, code, body } => {
                 let (ticket, code) = (id(ticket)?, whole(*code, "error code")?);

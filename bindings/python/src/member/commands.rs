@@ -40,6 +40,8 @@ pub fn call(py: Python<'_>, command: Command) -> PyResult<Call<'_>> {
         Command::Forget(partitions) => named(py, "forget", (rows(&partitions),)),
         Command::Committed { token, code } => named(py, "committed", (token, code)),
         Command::Rebalancing { reason } => named(py, "rebalancing", (reason,)),
+        Command::Turn => named(py, "turn", ()),
+        Command::Measure(partitions) => named(py, "measure", (rows(&partitions),)),
         Command::Led => named(py, "led", ()),
         Command::Joined { identity, protocol, .. } => {
             named(py, "joined", (&*identity.member_id, identity.generation, protocol))
@@ -89,7 +91,7 @@ fn names(topics: &[Arc<str>]) -> Vec<&str> {
     topics.iter().map(|topic| &**topic).collect()
 }
 
-fn rows(positions: &[Position]) -> Vec<(&str, i32, i64, i32, Option<&str>)> {
+pub fn rows(positions: &[Position]) -> Vec<(&str, i32, i64, i32, Option<&str>)> {
     (positions.iter())
         .map(|at| (&*at.topic, at.partition, at.offset, at.leader_epoch, at.metadata.as_deref()))
         .collect()

@@ -3,6 +3,7 @@
 mod commands;
 mod events;
 mod runner;
+mod workers;
 
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
@@ -117,6 +118,41 @@ impl Member {
         let positions: Vec<PositionInput> = items(offsets, "offsets")?;
         let positions: Vec<_> = positions.iter().map(borrowed).collect();
         self.give(offsets.py(), now_ms, Event::Commit { token, offsets: &positions })
+    }
+
+    fn ends(&self, now_ms: u64, ends: &Bound<'_, PyAny>) -> PyResult<()> {
+        let positions: Vec<PositionInput> = items(ends, "ends")?;
+        let positions: Vec<_> = positions.iter().map(borrowed).collect();
+        self.give_detached(ends.py(), now_ms, Event::Ends(&positions))
+    }
+
+    /// Returns the concurrency.
+    fn work(&self, now_ms: u64, keywords: &Bound<'_, PyDict>) -> PyResult<u32> {
+        let settings = workers::settings(keywords)?;
+        self.give(keywords.py(), now_ms, Event::Work(settings)).map(|()| settings.concurrency)
+    }
+
+    fn add_records(
+        &self,
+        now_ms: u64,
+        topic: &str,
+        partition: i32,
+        rows: &Bound<'_, PyAny>,
+    ) -> PyResult<Vec<Option<u32>>> {
+        let records = workers::records(rows)?;
+        self.briefly(rows.py(), |state| workers::add(&mut state.core, now_ms, (topic, partition), &records))
+    }
+
+    fn turn(&self, py: Python<'_>, now_ms: u64, finished: Vec<u32>) -> PyResult<workers::TurnOutput> {
+        self.briefly(py, |state| workers::turn(&mut state.core, now_ms, &finished))
+    }
+
+    fn fail_record(&self, py: Python<'_>, now_ms: u64, id: u32) -> PyResult<bool> {
+        self.briefly(py, |state| state.core.fail_record(now_ms, id))
+    }
+
+    fn abandon_record(&self, py: Python<'_>, now_ms: u64, id: u32) -> PyResult<()> {
+        self.briefly(py, |state| state.core.abandon_record(now_ms, id))
     }
 
     fn drained(&self, py: Python<'_>, now_ms: u64, ticket: Ticket) -> PyResult<()> {

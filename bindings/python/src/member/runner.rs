@@ -12,9 +12,9 @@ use stickyrack_core::member::{Config, Event, Level, Ticket};
 use stickyrack_core::{Error, ErrorKind};
 use stickyrack_runner::{Notice, Setup};
 
-use super::SampleOutput;
 use super::commands::{self, Call, named};
 use super::events::{self, PositionInput, borrowed};
+use super::{SampleOutput, workers};
 use crate::errors::{guarded, raise};
 use crate::input::{self, items};
 
@@ -90,6 +90,48 @@ impl Runner {
         self.give(offsets.py(), Event::Commit { token, offsets: &positions })
     }
 
+    fn ends(&self, ends: &Bound<'_, PyAny>) -> PyResult<()> {
+        let positions: Vec<PositionInput> = items(ends, "ends")?;
+        self.give(ends.py(), Event::Ends(&positions.iter().map(borrowed).collect::<Vec<_>>()))
+    }
+
+    /// Returns the concurrency.
+    fn work(&self, keywords: &Bound<'_, PyDict>) -> PyResult<u32> {
+        let settings = workers::settings(keywords)?;
+        self.give(keywords.py(), Event::Work(settings)).map(|()| settings.concurrency)
+    }
+
+    fn progress(&self, read: &Bound<'_, PyAny>) -> PyResult<()> {
+        let positions: Vec<PositionInput> = items(read, "read")?;
+        let positions: Vec<_> = positions.iter().map(borrowed).collect();
+        guarded(read.py(), || self.runner.progress(&positions))
+    }
+
+    fn add_records(
+        &self,
+        topic: &str,
+        partition: i32,
+        rows: &Bound<'_, PyAny>,
+    ) -> PyResult<Vec<Option<u32>>> {
+        let records = workers::records(rows)?;
+        guarded(rows.py(), || self.runner.work(|it, now| workers::add(it, now, (topic, partition), &records)))
+    }
+
+    fn turn(&self, py: Python<'_>, finished: Vec<u32>) -> PyResult<workers::TurnOutput> {
+        guarded(py, || self.runner.work(|member, now| workers::turn(member, now, &finished)))
+    }
+
+    fn fail_record(&self, py: Python<'_>, id: u32) -> PyResult<bool> {
+        guarded(py, || self.runner.work(|member, now| member.fail_record(now, id)))
+    }
+
+    fn abandon_record(&self, py: Python<'_>, id: u32) -> PyResult<()> {
+        guarded(py, || {
+            self.runner.work(|member, now| member.abandon_record(now, id))?;
+            self.runner.stop()
+        })
+    }
+
     fn drained(&self, py: Python<'_>, ticket: Ticket) -> PyResult<()> {
         self.give(py, Event::Drained { ticket })
     }
@@ -120,6 +162,8 @@ impl Runner {
                 named(py, "joined", (&*identity.member_id, identity.generation, protocol))
             }
             Notice::Committed { token, code } => named(py, "committed", (token, code)),
+            Notice::Turn => named(py, "turn", ()),
+            Notice::Measure(partitions) => named(py, "measure", (commands::rows(&partitions),)),
             Notice::Ended => named(py, "ended", ()),
         });
         call.transpose()

@@ -76,6 +76,14 @@ impl Claims {
         self.owner(partition) == member || self.home(partition) == member
     }
 
+    /// Whether some member held a partition that none is consuming now.
+    pub fn is_any_given_up(&self) -> bool {
+        self.previous
+            .iter()
+            .zip(&self.owned)
+            .any(|(previous, owned)| previous.is_listed() && !owned.is_listed())
+    }
+
     /// Overrules the members' own lists.
     pub fn set_home(&mut self, partition: usize, member: u32) {
         self.previous.resize(self.owned.len(), Claim::UNCLAIMED);

@@ -7,6 +7,7 @@
 mod audiences;
 mod claims;
 mod hosts;
+mod loads;
 mod sites;
 
 use std::cmp::Ordering;
@@ -15,12 +16,13 @@ use std::ops::Range;
 pub(crate) use audiences::Audiences;
 pub(crate) use claims::{Claim, Claims};
 use hosts::Hosts;
+pub(crate) use loads::Loads;
 pub(crate) use sites::{Reach, Sites};
 
-use crate::Locality;
 use crate::model::buffers::{NONE, footprint, refill};
-use crate::model::group::{Group, TopicId};
+use crate::model::group::{Group, Member, TopicId};
 use crate::wire::java_order;
+use crate::{Balance, Options};
 
 /// A topic that has partitions and a subscriber.
 #[derive(Clone, Copy)]
@@ -116,19 +118,43 @@ pub(crate) struct Problem {
     pub audiences: Audiences,
     pub sites: Sites,
     pub claims: Claims,
+    pub loads: Loads,
+    /// Whether loads are asked for, and some are known.
+    pub is_by_load: bool,
+    /// Whether, besides, partitions have been given up for a plan that other loads made. `None` for a file
+    /// that leaves some unowned and does not say why.
+    pub is_round_two: Option<bool>,
 }
-footprint!(Problem: order, weights, hosts, audiences, sites, claims);
+footprint!(Problem: order, weights, hosts, audiences, sites, claims, loads);
 
 impl Problem {
-    pub fn build(&mut self, group: &Group, locality: Locality) {
+    pub fn build(&mut self, group: &Group, options: &Options) {
         self.order.build(group);
         self.weights.clear();
         self.weights
             .extend(self.order.members.iter().map(|&position| group.members[position as usize].weight));
         self.hosts.build(group, &self.order);
         self.audiences.build(group, &self.order);
-        self.sites.build(group, &self.order, locality);
+        self.sites.build(group, &self.order, options.locality);
         self.claims.resolve(group, &self.order, &self.audiences);
+        self.loads.build(group, &self.order, options);
+        self.is_by_load = options.balance == Balance::Load && !self.loads.is_empty();
+        self.is_round_two =
+            if self.is_by_load { group.is_round_two.or_else(|| self.find_round(group)) } else { Some(false) };
+    }
+
+    fn find_round(&self, group: &Group) -> Option<bool> {
+        let any = |test: fn(&Member) -> bool| group.members.iter().any(test);
+        // A member that has just come makes it another round one, since it needs a share.
+        if group.owned.total() == 0 || any(|it| it.cause.is_some_and(|it| it.is_entry()) && it.generation < 0)
+        {
+            return Some(false);
+        }
+        if any(|it| it.settings.is_some_and(|it| it.is_in_round_two())) || self.claims.is_any_given_up() {
+            return Some(true);
+        }
+        (any(|it| it.settings.is_some()) || self.claims.owned.iter().all(|it| it.is_listed()))
+            .then_some(false)
     }
 
     pub fn member_count(&self) -> usize {

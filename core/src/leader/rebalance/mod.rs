@@ -3,9 +3,10 @@
 mod score;
 mod warnings;
 
-pub use score::{MemberSummary, Score};
+pub use score::{LoadScore, MemberSummary, Score};
 pub(crate) use warnings::list;
 
+use crate::leader::carriers::Carriers;
 use crate::leader::handover::Handover;
 use crate::leader::problem::Problem;
 use crate::wire::{self, java_order};
@@ -19,6 +20,7 @@ pub struct Rebalance<'a> {
     pub(crate) group: &'a Group,
     pub(crate) problem: &'a Problem,
     pub(crate) handover: &'a Handover,
+    pub(crate) carriers: &'a Carriers,
 }
 
 impl<'a> Rebalance<'a> {
@@ -85,13 +87,26 @@ impl<'a> Rebalance<'a> {
 
     /// Appends the assignment's userData and returns true, or returns false where it is null.
     pub fn write_user_data(self, member: usize, out: &mut Vec<u8>) -> bool {
-        if self.handover.withheld_count == 0 {
+        let Self { problem, handover, carriers, .. } = self;
+        let member = self.canonical(member);
+        let handing = (handover.withheld_count > 0).then(|| wire::Handing {
+            withheld_from_home: &handover.withheld_by_home[member],
+            must_rejoin: handover.must_rejoin[member as usize],
+        });
+        let runs = carriers.runs(member).iter().map(|run| {
+            let topic = problem.order.topics[run.topic as usize];
+            let readings = &problem.loads.readings[(topic.start + run.first) as usize..][..run.len as usize];
+            (
+                self.topic_name(topic.id),
+                run.first as i32,
+                readings.iter().map(|it| it.map(wire::Reading::hearsay)),
+            )
+        });
+        let loads = (runs.len() > 0).then_some((carriers.calm_windows, runs));
+        if handing.is_none() && loads.is_none() {
             return false;
         }
-        let member = self.canonical(member);
-        let (awaited, must_rejoin) =
-            (&self.handover.withheld_by_home[member], self.handover.must_rejoin[member as usize]);
-        wire::write_assignment_user_data(awaited, |topic| self.topic_name(topic), must_rejoin, out);
+        wire::write_assignment_user_data(handing, |topic| self.topic_name(topic), loads, out);
         true
     }
 

@@ -3,9 +3,10 @@
 use serde::Serialize;
 
 use super::Rebalance;
-use crate::RackId;
+use crate::leader::strategy::load;
 use crate::model::buffers::NONE;
 use crate::model::stats::Figures;
+use crate::{DEFAULT_WEIGHT, RackId};
 
 /// Lower is better in each. docs/assignment.md defines them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -16,6 +17,20 @@ pub struct Score {
     pub moved: u64,
     pub strayed: u64,
     pub spread: u64,
+    /// Where loads are known, under either `balance`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load: Option<LoadScore>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct LoadScore {
+    /// The load of the member with the most for its weight, scaled to the default weight.
+    pub busiest: f64,
+    /// The same, if the heaviest partitions are dealt first, each to whoever it leaves lightest.
+    pub yardstick: f64,
+    /// These two are shares of the total load, from 0 to 1.
+    pub remote: f64,
+    pub off_leader: f64,
 }
 
 /// One member's target, against what it lists as owned.
@@ -48,7 +63,7 @@ impl<'a> Rebalance<'a> {
     fn score_of(self, members: &[u32]) -> Score {
         let problem = self.problem;
         let (remote, off_leader) = (self.remote_count(members) as u64, self.off_leader_count(members) as u64);
-        let mut score = Score { remote, off_leader, ..Score::default() };
+        let mut score = Score { remote, off_leader, load: self.load_score(members), ..Score::default() };
         let [mut loads, mut counts] = [0; 2].map(|_| vec![0_u64; problem.member_count()]);
         for topic in &problem.order.topics {
             let placed = || topic.partitions().map(|index| (index, members[index])).filter(|it| it.1 != NONE);
@@ -65,6 +80,41 @@ impl<'a> Rebalance<'a> {
             score.balance += load.pow(2) as f64 / f64::from(weight);
         }
         score
+    }
+
+    fn load_score(self, members: &[u32]) -> Option<LoadScore> {
+        let Self { group, problem, .. } = self;
+        let loads = Some(&problem.loads.of).filter(|it| !it.is_empty())?;
+        let (mut remote, mut off_leader) = (0.0, 0.0);
+        for (index, (topic, number)) in problem.order.each_partition().filter(|it| members[it.0] != NONE) {
+            let (member, layout) = (members[index], group.partitions(topic)?[number as usize]);
+            let rack = group.members[problem.order.members[member as usize] as usize].rack;
+            if problem.is_remote(index, member) {
+                remote += loads[index];
+            }
+            if problem.sites.has_racks && self.is_off_leader(index, &group.layouts[layout], member, rack) {
+                off_leader += loads[index];
+            }
+        }
+        let (total, weight) = (loads.iter().sum::<f64>(), f64::from(DEFAULT_WEIGHT));
+        Some(LoadScore {
+            busiest: load::busiest(problem, loads, members) * weight,
+            yardstick: load::yardstick(problem, loads) * weight,
+            remote: remote / total,
+            off_leader: off_leader / total,
+        })
+    }
+
+    /// For each member, the load of what it owns now and of its target. Empty where no load is known.
+    pub fn member_loads(self) -> Vec<(f64, f64)> {
+        let problem = self.problem;
+        let mut sums = vec![(0.0, 0.0); if problem.loads.is_empty() { 0 } else { self.member_count() }];
+        let position = |member: u32| problem.order.members.get(member as usize).map(|&it| it as usize);
+        for (index, load) in problem.loads.of.iter().enumerate() {
+            position(problem.claims.owner(index)).into_iter().for_each(|it| sums[it].0 += load);
+            position(self.handover.target[index]).into_iter().for_each(|it| sums[it].1 += load);
+        }
+        sums
     }
 
     pub fn member_summary(self, member: usize) -> MemberSummary<'a> {

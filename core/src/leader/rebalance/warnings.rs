@@ -18,7 +18,7 @@ pub(crate) fn list(names: &[&str]) -> String {
 impl Rebalance<'_> {
     /// At most one of each kind, with names quoted and escaped.
     pub fn warnings(self) -> Vec<String> {
-        let Self { options, group, problem, handover } = self;
+        let Self { options, group, problem, handover, .. } = self;
         let members = || {
             (0..).zip(&problem.order.members).map(|(member, &at)| (member, at, &group.members[at as usize]))
         };
@@ -59,7 +59,10 @@ impl Rebalance<'_> {
         warn("idle members", ids_where(&|member, it| handover.load(member) == 0 && wants_work(it)));
         let differing = ids_where(&|_, it| it.settings.is_some_and(|theirs| !theirs.agree_with(options)));
         if !differing.is_empty() {
-            let ours = format!("locality={}, spread={}", options.locality, options.spread);
+            let ours = format!(
+                "locality={}, spread={}, balance={}",
+                options.locality, options.spread, options.balance
+            );
             warn(&format!("members whose options differ from the leader's ({ours})"), differing);
         }
         warnings

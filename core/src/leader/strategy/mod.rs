@@ -1,5 +1,6 @@
 //! The strategies: each turns a problem into a target, one member for each partition.
 
+pub(crate) mod load;
 mod range;
 mod round_robin;
 mod sticky;
@@ -24,13 +25,17 @@ pub(crate) struct Solver {
     tools: Tools,
     sticky: sticky::Sticky,
     range: range::Range,
+    load: load::Search,
 }
-footprint!(Solver: tools, sticky, range);
+footprint!(Solver: tools, sticky, range, load);
 
 impl Solver {
     pub fn solve(&mut self, problem: &Problem, options: &Options, target: &mut Vec<u32>) {
         target.resize(problem.order.partitions, NONE);
         match options.strategy {
+            Strategy::CooperativeSticky | Strategy::Sticky if problem.is_by_load => {
+                self.load.solve(problem, target)
+            }
             Strategy::CooperativeSticky | Strategy::Sticky => {
                 self.sticky.solve(problem, options.spread, &mut self.tools, target);
             }

@@ -9,7 +9,8 @@ use serde::de::{self, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
 use super::json::{Object, from_json};
-use crate::{Group, MemberInfo, RackId, Result};
+use crate::wire::Reading;
+use crate::{Error, Group, MemberInfo, RackId, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
@@ -17,6 +18,11 @@ pub struct GroupFile {
     pub topics: ByTopic<TopicEntry>,
     #[serde(deserialize_with = "objects")]
     pub members: Vec<MemberEntry>,
+    /// For each partition its records a second, or null where that is unknown.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub loads: ByTopic<Vec<Option<f64>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub round_two: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -65,8 +71,32 @@ impl GroupFile {
         for (index, member) in self.members.iter().enumerate() {
             member.load(group).map_err(|error| error.at(format_args!("members[{index}]")))?;
         }
+        for (name, rates) in self.loads.iter() {
+            load_rates(name, rates, group).map_err(|error| error.at("loads"))?;
+        }
+        group.is_round_two = self.round_two;
         Ok(())
     }
+}
+
+fn load_rates(name: &str, rates: &[Option<f64>], group: &mut Group) -> Result<()> {
+    let topic = group.topic(name);
+    let Some(size) = group.partitions(topic).map(<[_]>::len) else {
+        return Err(Error::input(format!("topic {name:?} is not among the topics")));
+    };
+    if size != rates.len() {
+        return Err(Error::input(format!("topic {name:?} has {size} partitions and {} loads", rates.len())));
+    }
+    for (number, rate) in (0..).zip(rates).filter_map(|(number, rate)| Some((number, (*rate)?))) {
+        if !(0.0..=Reading::MAX_RATE).contains(&rate) {
+            let most = Reading::MAX_RATE;
+            return Err(Error::input(format!(
+                "the load {rate:?} of {name:?} partition {number} is not a number from 0 to {most:e}"
+            )));
+        }
+        group.rates.push(((topic, number), rate.abs()));
+    }
+    Ok(())
 }
 
 impl TopicEntry {

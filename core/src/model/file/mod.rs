@@ -16,7 +16,7 @@ use crate::{Assignor, DEFAULT_WEIGHT, Error, Options, Result};
 pub fn assign_json(text: &str, options: &Options) -> Result<String> {
     let file = GroupFile::parse(text)?;
     file.check(options)?;
-    let mut assignor = Assignor::stateless(*options);
+    let mut assignor = Assignor::stateless(options.clone());
     file.load(assignor.begin())?;
     drop(file);
     Ok(output::write_result(assignor.assign(0)?))

@@ -102,5 +102,14 @@ pub(crate) fn write_group(rebalance: Rebalance) -> String {
             previous: claims(homes),
         }
     });
-    to_json(&GroupFile { topics: ByTopic(topics.collect()), members: members.collect() })
+    let loads = problem.order.topics.iter().filter_map(|topic| {
+        let rates = problem.loads.rates.get(topic.partitions())?.to_vec();
+        Some((group.topic_names[topic.id.0].to_owned(), rates))
+    });
+    to_json(&GroupFile {
+        topics: ByTopic(topics.collect()),
+        members: members.collect(),
+        loads: ByTopic(loads.collect()),
+        round_two: problem.is_round_two.filter(|_| problem.is_by_load),
+    })
 }

@@ -88,6 +88,11 @@ impl Group {
             cause: user_data.cause,
             unreadable: false,
         };
+        for (name, readings) in user_data.loads.iter().flat_map(|it| it.runs()) {
+            let Ok(name) = str::from_utf8(name) else { continue };
+            let topic = TopicId(self.topic_names.intern(name));
+            self.readings.extend(readings.filter_map(|(number, it)| Some(((topic, number), it?))));
+        }
         self.members.push(member);
         self.open_topics.clear();
         self.last_topic_bytes.clear();

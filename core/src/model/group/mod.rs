@@ -9,6 +9,7 @@ pub(crate) use member::Member;
 pub use member::{MemberBuilder, MemberInfo};
 
 use crate::model::buffers::{Lists, NONE, Names, Rows, footprint};
+use crate::wire::Reading;
 use crate::{Error, ErrorKind, Result};
 
 /// A size that stickyrack refuses to go past.
@@ -76,6 +77,11 @@ pub struct Group {
     subscription_count: usize,
     pub(crate) owned: Rows<(TopicId, i32)>,
     pub(crate) previous: Rows<(TopicId, i32)>,
+    /// How fast partitions grow: as members measured it, and as a file states it.
+    pub(crate) readings: Vec<((TopicId, i32), Reading)>,
+    pub(crate) rates: Vec<((TopicId, i32), f64)>,
+    /// Overrules what the members' claims suggest.
+    pub(crate) is_round_two: Option<bool>,
 
     /// The topics of the member that is being added.
     open_topics: Vec<u32>,
@@ -86,7 +92,7 @@ pub struct Group {
     extension: Vec<u8>,
 }
 footprint!(Group: topic_names, extents, rack_names, layouts, layout_of, members, member_ids, instance_ids,
-    host_names, subscriptions, owned, previous, open_topics, last_topic_bytes, flat_racks, extension);
+    host_names, subscriptions, owned, previous, readings, rates, open_topics, last_topic_bytes, flat_racks, extension);
 
 impl Group {
     pub(crate) fn clear(&mut self) {
@@ -103,6 +109,9 @@ impl Group {
         self.subscription_count = 0;
         self.owned.clear();
         self.previous.clear();
+        self.readings.clear();
+        self.rates.clear();
+        self.is_round_two = None;
         self.last_topic_bytes.clear();
     }
 

@@ -15,7 +15,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let workload = generate(name, 1, 1).ok_or(format!("no workload is called {name:?}"))?;
     let options = Options::parse([("strategy", strategy.as_str())])?;
-    let mut leader = Leader::new(options);
+    let mut leader = Leader::new(options.clone());
     let owned = match round.as_str() {
         "settle" => vec![Vec::new(); workload.members.len() - 1],
         _ => leader.start(&workload),

@@ -19,7 +19,8 @@ impl<'a> Round<'a> {
         let racks: Vec<_> = (0..workload.racks).map(rack_name).collect();
         let members = workload.members.iter().zip(owned).enumerate().map(|(number, (member, owned))| {
             let host = member.host.map(host_name).unwrap_or_default().parse().expect("names are short");
-            let mut assignor = Assignor::stateless(Options { weight: member.weight, host, ..options });
+            let mut assignor =
+                Assignor::stateless(Options { weight: member.weight, host, ..options.clone() });
             let owned = owned.iter().map(|&(topic, partition)| (topics[topic].as_str(), partition));
             if owned.len() > 0 {
                 assignor.on_assignment(11, owned.clone(), None, 0);
@@ -46,7 +47,7 @@ pub struct Leader {
 impl Leader {
     pub fn new(options: Options) -> Self {
         Self {
-            assignor: Assignor::new(options),
+            assignor: Assignor::new(options.clone()),
             options,
             racks: Vec::new(),
             replicas: Vec::new(),
@@ -79,7 +80,7 @@ impl Leader {
 
     /// What the members get in one round when they own `owned`.
     pub fn play(&mut self, workload: &Workload, owned: &Shares) -> Shares {
-        let rebalance = self.lead(&Round::new(workload, self.options, owned, false));
+        let rebalance = self.lead(&Round::new(workload, self.options.clone(), owned, false));
         let share =
             |member| rebalance.assignment(member).map(|(topic, number)| (topic.index(), number)).collect();
         (0..owned.len()).map(share).collect()

@@ -54,7 +54,7 @@ pub struct Timing {
 }
 
 pub fn time(workload: &Workload, options: Options, seconds: f64) -> Timing {
-    let mut leader = Leader::new(options);
+    let mut leader = Leader::new(options.clone());
     let start = leader.start(workload);
     let ms = median_ms(&mut leader, &Round::new(workload, options, &start, false), seconds);
     let (end, rounds) = leader.finish(workload, &start);
@@ -76,10 +76,10 @@ pub struct ShapeRow {
 
 /// The slowest single call of a new leader: from nothing, at the event, or in round two.
 fn slowest_ms(workload: &Workload, options: Options) -> u64 {
-    let mut leader = Leader::new(options);
+    let mut leader = Leader::new(options.clone());
     let mut slowest = 0.0_f64;
     let mut play = |owned: &Shares| -> Shares {
-        slowest = slowest.max(call_ms(&mut leader, &Round::new(workload, options, owned, false)));
+        slowest = slowest.max(call_ms(&mut leader, &Round::new(workload, options.clone(), owned, false)));
         let rebalance = leader.assignor.last().expect("it has just led");
         let share =
             |member| rebalance.assignment(member).map(|(topic, number)| (topic.index(), number)).collect();
@@ -146,7 +146,7 @@ pub struct Scaling {
 /// Time and buffers for a leader that has settled the group and then takes the join.
 fn cost([members, topics, size]: [usize; 3]) -> (f64, f64) {
     let (workload, options) = (plain(members, topics, size, SEED), Options::default());
-    let mut leader = Leader::new(options);
+    let mut leader = Leader::new(options.clone());
     let start = leader.start(&workload);
     let ms = median_ms(&mut leader, &Round::new(&workload, options, &start, false), 0.3);
     (ms, leader.assignor.buffer_bytes() as f64)

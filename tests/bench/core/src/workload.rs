@@ -125,6 +125,6 @@ impl Workload {
                 ..MemberEntry::default()
             }
         });
-        GroupFile { topics: ByTopic(topics.collect()), members: members.collect() }
+        GroupFile { topics: ByTopic(topics.collect()), members: members.collect(), ..GroupFile::default() }
     }
 }

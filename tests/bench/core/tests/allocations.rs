@@ -24,9 +24,9 @@ fn no_shape_allocates_under_any_strategy() {
         };
         let workload = generate(name, 1, divisor).unwrap();
         for (options, is_static) in every_solver().zip([true, false].into_iter().cycle()) {
-            let mut leader = Leader::new(options);
+            let mut leader = Leader::new(options.clone());
             let start = leader.start(&workload);
-            let round = Round::new(&workload, options, &start, is_static);
+            let round = Round::new(&workload, options.clone(), &start, is_static);
             // The ledger has two books that take turns, and supplies homes from its second step.
             (0..3).for_each(|_| _ = leader.lead(&round));
             assert_eq!(allocations(|| _ = leader.lead(&round)), 0, "{name} {options:?}");
@@ -37,15 +37,15 @@ fn no_shape_allocates_under_any_strategy() {
 #[test]
 fn a_different_group_that_fits_the_buffers_allocates_nothing() {
     for options in every_solver() {
-        let mut leader = Leader::new(options);
+        let mut leader = Leader::new(options.clone());
         let larger = generate("mixed+hosts", 1, 3).unwrap();
         let start = leader.start(&larger);
-        let first = Round::new(&larger, options, &start, false);
-        assert!(allocations(|| _ = Leader::new(options).lead(&first)) > 0);
+        let first = Round::new(&larger, options.clone(), &start, false);
+        assert!(allocations(|| _ = Leader::new(options.clone()).lead(&first)) > 0);
         leader.lead(&first);
         for smaller in [generate("mixed+hosts", 2, 8).unwrap(), plain(12, 4, 24, 3)] {
-            let start = Leader::new(options).start(&smaller);
-            let round = Round::new(&smaller, options, &start, false);
+            let start = Leader::new(options.clone()).start(&smaller);
+            let round = Round::new(&smaller, options.clone(), &start, false);
             assert_eq!(allocations(|| _ = leader.lead(&round)), 0, "{options:?}");
         }
     }
@@ -55,9 +55,9 @@ fn a_different_group_that_fits_the_buffers_allocates_nothing() {
 fn buffer_bytes_counts_all_that_an_assignor_holds() {
     let workload = generate("mixed+hosts", 1, 4).unwrap();
     for options in every_solver() {
-        let mut leader = Leader::new(options);
+        let mut leader = Leader::new(options.clone());
         let start = leader.start(&workload);
-        leader.lead(&Round::new(&workload, options, &start, true));
+        leader.lead(&Round::new(&workload, options.clone(), &start, true));
         let counted = leader.assignor.buffer_bytes() as isize;
         assert_eq!(retained_bytes(|| drop(leader.assignor)), -counted, "{options:?}");
     }
