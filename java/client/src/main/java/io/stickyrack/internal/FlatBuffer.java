@@ -40,6 +40,12 @@ public final class FlatBuffer {
     ints[intPosition++] = value;
   }
 
+  /** Appends a long, as two ints. */
+  public void putLong(long value) {
+    put((int) (value >> 32));
+    put((int) value);
+  }
+
   /** Appends a placeholder for a count that is known later, and returns its place. */
   public int putLater() {
     put(0);
@@ -94,9 +100,14 @@ public final class FlatBuffer {
     return ints[intPosition++];
   }
 
+  /** Reads a long. */
+  public long nextLong() {
+    return (long) next() << 32 | Integer.toUnsignedLong(next());
+  }
+
   /** Reads a double. */
   public double nextDouble() {
-    return Double.longBitsToDouble((long) next() << 32 | Integer.toUnsignedLong(next()));
+    return Double.longBitsToDouble(nextLong());
   }
 
   /** Reads a text that is not null. */

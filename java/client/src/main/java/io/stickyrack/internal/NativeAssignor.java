@@ -188,8 +188,30 @@ public final class NativeAssignor extends NativeHandle {
     nativeOnCommitFailure(address());
   }
 
-  /** Takes {@code text? rack, count {count {text? rack}}}, the replicas of each held partition. */
-  public synchronized List<Sample> metrics(FlatBuffer input) {
+  /** Returns how long it is until loads are to be measured, or -1 if nothing is to be. */
+  public synchronized long untilMeasureMs() {
+    long at = nativeMeasureAt(address());
+    return at < 0 ? -1 : Math.max(at - now(), 0);
+  }
+
+  /** Returns {@code count {text topic, partition}}, whose end offsets are wanted. */
+  public synchronized FlatBuffer beginToMeasure() {
+    return output(nativeBeginToMeasure(address(), now()), new FlatBuffer());
+  }
+
+  /** Takes {@code count {text topic, partition, long end}}, and returns whether to rejoin. */
+  public synchronized boolean onEnds(FlatBuffer input, boolean leads) {
+    return nativeOnEnds(address(), input.ints(), input.bytes(), leads, now());
+  }
+
+  /**
+   * Takes {@code text? rack, count {count {text? rack}}}, the replicas of each held partition, and
+   * the four numbers of the workers' backlog.
+   */
+  public synchronized List<Sample> metrics(FlatBuffer input, long[] backlog) {
+    for (long number : backlog) {
+      input.putLong(number);
+    }
     FlatBuffer out = output(nativeMetrics(address(), input.ints(), input.bytes(), now()), scratch);
     List<Sample> samples = new ArrayList<>();
     for (int left = out.next(); left > 0; left--) {
@@ -251,6 +273,13 @@ public final class NativeAssignor extends NativeHandle {
   private native void nativeOnLost(long address, int partitions);
 
   private native void nativeOnCommitFailure(long address);
+
+  private native long nativeMeasureAt(long address);
+
+  private native long nativeBeginToMeasure(long address, long now);
+
+  private native boolean nativeOnEnds(
+      long address, int[] ints, byte[] bytes, boolean leads, long now);
 
   private native long nativeMetrics(long address, int[] ints, byte[] bytes, long now);
 

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
 import org.apache.kafka.common.Cluster;
 import org.apache.kafka.common.Node;
 import org.apache.kafka.common.PartitionInfo;
@@ -22,6 +23,11 @@ import org.apache.kafka.common.errors.WakeupException;
 public final class Meter {
   /** So that one scrape, which asks for each value apart, sees one moment. */
   private static final long FRESH_NANOS = TimeUnit.MILLISECONDS.toNanos(100);
+
+  private static final long[] NO_BACKLOG = new long[4];
+
+  /** That of the consumer's workers, as the core's metrics take it. */
+  volatile Supplier<long[]> backlog = () -> NO_BACKLOG;
 
   final String logPrefix;
   private final Internals kafka;
@@ -58,7 +64,7 @@ public final class Meter {
   /** Returns the samples of a consumer that has done nothing, for their names. */
   public static List<Sample> catalogue() {
     try (NativeAssignor core = NativeAssignor.forConsumer(Map.of())) {
-      return core.metrics(replicaRacks(null, Set.of(), Cluster.empty()));
+      return core.metrics(replicaRacks(null, Set.of(), Cluster.empty()), NO_BACKLOG);
     }
   }
 
@@ -126,7 +132,7 @@ public final class Meter {
   public synchronized List<Sample> samples() {
     if (samples == null || System.nanoTime() - sampledAt > FRESH_NANOS) {
       Set<TopicPartition> held = kafka.subscriptions.assignedPartitions();
-      samples = chosen.metrics(replicaRacks(kafka.rack, held, kafka.metadata.fetch()));
+      samples = chosen.metrics(replicaRacks(kafka.rack, held, kafka.metadata.fetch()), backlog.get());
       sampledAt = System.nanoTime();
     }
     return samples;
