@@ -20,6 +20,10 @@ def reads(t, *offsets):
     return [event(t, "record", topic="t", partition=0, offset=offset) for offset in offsets]
 
 
+def works(t, key, *offsets):
+    return [{**each, "key": key, "began": t - 1} for each in reads(t, *offsets)]
+
+
 def commits(t, offset):
     return [event(t, "committed", offsets=[["t", 0, offset]])]
 
@@ -37,6 +41,26 @@ A_READS_THREE = takes(1) + reads(2, 0, 1) + commits(3, 2) + reads(4, 2)
 # name: (a's log, b's log, the journal, the kinds of violation)
 CASES = {
     "a clean handover": (A_READS_THREE + gives_up(5), takes(5) + reads(6, 3), [], []),
+    "workers hand over around a slow key": (
+        takes(1) + works(2, "y", 1) + gives_up(5),
+        takes(5) + works(7, "x", 0) + works(8, "y", 2),
+        [],
+        [],
+    ),
+    "workers repeat what was finished beyond the prefix": (
+        takes(1) + works(2, "y", 1) + gives_up(5),
+        takes(5) + works(7, "x", 0) + works(8, "y", 1),
+        [],
+        ["duplicate"],
+    ),
+    "workers reorder a key": (takes(1) + works(2, "x", 1) + works(3, "x", 0), [], [], ["disorder"]),
+    "workers run a key twice at once": (takes(1) + works(2, "x", 0, 1), [], [], ["disorder"]),
+    "workers commit past a slow key": (
+        takes(1) + works(2, "y", 1) + commits(3, 2) + works(4, "x", 0),
+        [],
+        [],
+        ["premature"],
+    ),
     "taken before it was given up": (A_READS_THREE + gives_up(6), takes(5), [], ["overlap"]),
     "never given up": (A_READS_THREE, takes(5) + gives_up(6), [], ["overlap"]),
     "a record after the revoke": (A_READS_THREE + gives_up(5) + reads(6, 3), [], [], ["stray"]),

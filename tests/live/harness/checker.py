@@ -5,7 +5,7 @@ It knows nothing of stickyrack. The kinds of violation are:
 overlap    two live members held one partition at once
 stray      a member processed a record of a partition that it did not hold
 missed     a record was never processed, or only by a member that could no longer commit it
-disorder   a record was processed before an earlier one of its partition
+disorder   a record was processed before an earlier one of its partition; with workers, of its key
 duplicate  a record was processed again, though it was committed or its reader had ended cleanly
 premature  a record was committed before it had been processed
 unowned    a partition had no holder, or changed holders, while nothing was done to the group
@@ -60,6 +60,14 @@ class _PartitionCheck:
             member: reads for (where, member), reads in history.strays.items() if where == partition
         }
         self.finished = self._finished()
+        self.has_workers = any(tenure.has_workers for tenure in self.tenures)
+        # Offsets at which a reader finds no record.
+        self.gaps = {
+            offset
+            for event in history.noted("gaps")
+            if tuple(event["partition"]) == partition
+            for offset in event["offsets"]
+        }
 
     def offsets(self) -> list[int]:
         """Of every read, whoever made it."""
@@ -103,27 +111,41 @@ class _PartitionCheck:
             if not latest or tenure.end > latest.end:
                 latest = tenure
 
+    def _prefix(self, start: int, done: Collection[int]) -> int:
+        while start in done or start in self.gaps:
+            start += 1
+        return start
+
     def _duplicates(self) -> Iterator[Violation]:
         # The offset after all that members have read and then given up cleanly.
         handed_over = 0
+        # What workers have finished beyond that. Only workers skip it, and pass it on.
+        beyond: set[int] = set()
         for tenure in self.tenures:
             if tenure.member in self.careless:
                 continue
             committed = (commit.offset for commit in self.commits if commit.t < tenure.start)
             floor = max([handed_over, *committed])
+            if not tenure.has_workers:
+                beyond.clear()
             seen: set[int] = set()
             repeated = []
-            for _, offset in tenure.reads:
-                if offset < floor or offset in seen:
-                    repeated.append(offset)
-                seen.add(offset)
+            for read in tenure.reads:
+                if read.offset < floor or read.offset in seen or read.offset in beyond:
+                    repeated.append(read.offset)
+                seen.add(read.offset)
             if repeated:
                 yield Violation(
                     "duplicate",
                     f"{tenure.member}, holding {self.label} from {tenure.start}, "
                     f"repeated {len(repeated)} records from offset {repeated[0]}",
                 )
-            if tenure.clean and tenure.end < math.inf and seen:
+            if not (tenure.clean and tenure.end < math.inf and seen):
+                continue
+            if tenure.has_workers:
+                beyond |= seen
+                handed_over = self._prefix(floor, beyond)
+            else:
                 handed_over = max(handed_over, max(seen) + 1)
 
     def _disorder(self) -> Iterator[Violation]:
@@ -131,17 +153,23 @@ class _PartitionCheck:
         readings = [[(read, tenure.member) for read in tenure.reads] for tenure in self.tenures]
         for reading in [*readings, self.finished]:
             seen: set[int] = set()
-            highest = -1
-            for (time, offset), member in reading:
-                if offset < highest and offset not in seen and member not in self.careless:
+            # For each key. Plain readers keep the whole partition's order, under ().
+            last: dict[str | tuple[()] | None, Read] = {}
+            for read, member in reading:
+                line = () if read.began is None else read.key
+                before = last.setdefault(line, read)
+                is_early = read.began is not None and before is not read and read.began < before.t
+                is_first = read.offset not in seen and member not in self.careless
+                if is_first and (read.offset < before.offset or is_early):
                     yield Violation(
                         "disorder",
-                        f"{member} processed offset {offset} of {self.label} at {time}, "
-                        f"after offset {highest}",
+                        f"{member} processed offset {read.offset} of {self.label} at {read.t}, "
+                        f"{'beside' if is_early else 'after'} offset {before.offset}",
                     )
                     return
-                seen.add(offset)
-                highest = max(highest, offset)
+                seen.add(read.offset)
+                if read.offset > before.offset:
+                    last[line] = read
 
     def _missed(self) -> Iterator[Violation]:
         finished = {read.offset for read, _ in self.finished}
@@ -151,7 +179,7 @@ class _PartitionCheck:
             for topic, number, end in event["ends"]
             if (topic, number) == self.partition and topic not in self.history.deleted
         ]
-        if missed := set(range(max([max(finished, default=0), *produced]))) - finished:
+        if missed := set(range(max([max(finished, default=0), *produced]))) - finished - self.gaps:
             yield Violation(
                 "missed", f"{len(missed)} records of {self.label}, from offset {min(missed)}"
             )
@@ -159,10 +187,12 @@ class _PartitionCheck:
     def _premature(self) -> Iterator[Violation]:
         if any(tenure.member in self.careless for tenure in self.tenures):
             return
-        times, reached = [0], [0]
+        times, reached, done = [0], [self._prefix(0, ())], set()
         for read, _ in self.finished:
             times.append(read.t)
-            reached.append(max(reached[-1], read.offset + 1))
+            done.add(read.offset)
+            start = reached[-1] if self.has_workers else max(reached[-1], read.offset)
+            reached.append(self._prefix(start, done))
         for commit in self.commits:
             processed = reached[bisect.bisect_right(times, commit.t) - 1]
             if commit.offset > processed:

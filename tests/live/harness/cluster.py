@@ -79,13 +79,19 @@ class Cluster:
         size = len(self.nodes)
         return [self.nodes[(partition + step) % size] for step in range(min(count, size))]
 
-    def create_topic(self, name: str, partitions: int, replicas: int | list[list[int]]) -> None:
+    def create_topic(
+        self,
+        name: str,
+        partitions: int,
+        replicas: int | list[list[int]],
+        config: dict[str, str] | None = None,
+    ) -> None:
         """`replicas` is a count, or for each partition its nodes."""
         if isinstance(replicas, int):
             layout = [self._replicas(partition, replicas) for partition in range(partitions)]
         else:
             layout = replicas
-        topic = NewTopic(name, partitions, replica_assignment=layout)
+        topic = NewTopic(name, partitions, replica_assignment=layout, config=config or {})
         self.admin.create_topics([topic], operation_timeout=DEADLINE_S)[name].result()
         self._await_partitions(name, partitions)
 
@@ -121,6 +127,11 @@ class Cluster:
         return [[RACKS[node.id - 1] for node in partition.replicas] for partition in partitions]
 
     def committed(self, group: str) -> dict[Partition, int]:
+        return {partition: offset for partition, (offset, _) in self.commits(group).items()}
+
+    def commits(self, group: str) -> dict[Partition, tuple[int, str | None]]:
+        """Each offset, with its metadata."""
+
         def ask() -> ConsumerGroupTopicPartitions | None:
             request = [ConsumerGroupTopicPartitions(group)]
             try:
@@ -131,7 +142,9 @@ class Cluster:
             return cast(ConsumerGroupTopicPartitions, answer)
 
         found = wait_for(ask, f"the offsets of {group}").topic_partitions or []
-        return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
+        return {
+            (it.topic, it.partition): (it.offset, it.metadata) for it in found if it.offset >= 0
+        }
 
     def in_sync(self) -> bool:
         """Whether every replica has caught up, so that another node may stop."""

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness import plugin
+from harness import hot, plugin
 from harness.base import now_ms
 from harness.brokers import Brokers
 from harness.cluster import Cluster
@@ -107,7 +107,16 @@ def main() -> None:
         default="classic",
         help="consumer: a KIP-848 group, on brokers with the plugin",
     )
-    protocol = parser.parse_args().protocol
+    parser.add_argument(
+        "--balance",
+        choices=("count", "load"),
+        default="count",
+        help="load: hot partitions swamp one member under count, and not under load",
+    )
+    args = parser.parse_args()
+    protocol = args.protocol
+    if (protocol, args.balance) == ("consumer", "load"):
+        parser.error("the brokers' plugin cannot balance by load")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     print("Starting Apache Kafka: three brokers, in the racks az-a, az-b and az-c.")
     try:
@@ -116,7 +125,10 @@ def main() -> None:
             plugin.brokers_with_plugin() if protocol == "consumer" else Brokers() as brokers,
             Group(Cluster(brokers.bootstrap), Path(folder)) as group,
         ):
-            play(group, protocol)
+            if args.balance == "load":
+                hot.show(group)
+            else:
+                play(group, protocol)
     except (AssertionError, TimeoutError) as failure:
         sys.exit(f"The demo failed: {failure}")
     except KeyboardInterrupt:

@@ -70,9 +70,10 @@ class Group:
         # The producer's thread calls this too, hence the copy.
         return [(topic, n) for topic, count in self.topics.copy().items() for n in range(count)]
 
-    def produce(self, interval_ms: int = 250) -> None:
+    def produce(self, interval_ms: int = 250) -> SteadyProducer:
         """From now on every partition gets a record at this interval."""
         self._producer = SteadyProducer(self.cluster.bootstrap, self.partitions, interval_ms)
+        return self._producer
 
     def send(self, records: int) -> None:
         """Adds so many records to every partition, now."""
@@ -226,6 +227,9 @@ class Group:
 
         def drained() -> bool:
             positions = [member.positions for member in self.members]
+            # The last record that workers finish need not be the partition's last.
+            if any("workers" in member.options for member in self.started):
+                positions = [self.cluster.committed(self.id)]
             return all(any(p.get(key, 0) >= end for p in positions) for key, end in ends.items())
 
         self.wait_for(drained, "the last records")

@@ -13,6 +13,9 @@ from harness.events import JOURNAL, MEMBER_SUFFIX, Event, partitions_of, read_ev
 class Read(NamedTuple):
     t: int
     offset: int
+    # Only workers tell these: the record's key, and when its handler was called.
+    key: str | None = None
+    began: int | None = None
 
 
 @dataclass
@@ -30,6 +33,10 @@ class Tenure:
     # Until when a commit of its could have reached the broker.
     heard_until: float = math.inf
     reads: list[Read] = field(default_factory=list)
+
+    @property
+    def has_workers(self) -> bool:
+        return any(read.began is not None for read in self.reads[:1])
 
 
 class Commit(NamedTuple):
@@ -121,7 +128,8 @@ class _Replay:
             self.history.mishaps.append((self.name, event))
         match kind:
             case "record":
-                partition, read = (event["topic"], event["partition"]), Read(time, event["offset"])
+                partition = (event["topic"], event["partition"])
+                read = Read(time, event["offset"], event.get("key"), event.get("began"))
                 if tenure := self.held.get(partition):
                     tenure.reads.append(read)
                 else:

@@ -8,17 +8,20 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from harness.base import BUILD, now_ms
 from harness.brokers import RACKS, Brokers
 from harness.cluster import Cluster
 from harness.group import Group
-from harness.member import CLIENTS, Member
+from harness.member import CLIENTS, LANGUAGES, Member
 from harness.memory import MemoryWatch
 from harness.proxy import Proxy
 
 MOST_VISITORS = 4
 MOST_PARTITIONS = 24
+# Slow enough that most handovers meet running handlers, and keys that wait for them.
+WORKERS: dict[str, Any] = {"workers": 32, "process_ms": 700}
 # What a broker answers while a coordinator or a partition's leader moves.
 PASSING_ERRORS = {"OffsetFetch": 14, "OffsetCommit": 16, "Heartbeat": 16, "Fetch": 6}
 
@@ -26,7 +29,8 @@ PASSING_ERRORS = {"OffsetFetch": 14, "OffsetCommit": 16, "Heartbeat": 16, "Fetch
 class Soak:
     """One resident of each client lives through the whole run, to show leaks. Visitors come and go.
 
-    Each resident has a proxy, and auto-commits. One visitor in four commits by hand.
+    Each resident has a proxy, and auto-commits. One of each language has workers, and so does
+    every other visitor. Of the other visitors, one in four commits by hand.
     The seed fixes the faults and their victims; their timing is the machine's.
     """
 
@@ -41,7 +45,10 @@ class Soak:
         for number, client in enumerate(self.random.sample(CLIENTS, len(CLIENTS))):
             proxy = group.proxy()
             rack = RACKS[number % len(RACKS)]
-            self.proxies[group.start(client, rack=rack, bootstrap=proxy.bootstrap)] = proxy
+            is_first = all(LANGUAGES[it.client] != LANGUAGES[client] for it in self.proxies)
+            workers = WORKERS if is_first else {}
+            resident = group.start(client, rack=rack, bootstrap=proxy.bootstrap, **workers)
+            self.proxies[resident] = proxy
         self.residents = list(self.proxies)
         self.visitors: list[Member] = []
         self._restarts = 0
@@ -67,13 +74,16 @@ class Soak:
         return self.random.sample(faults, len(faults))
 
     def _invite(self, *, static: bool = False) -> Member:
+        reader: dict[str, Any] = {
+            "commit": self.random.choice(("auto", "auto", "auto", "manual")),
+            "process_ms": self.random.choice((0, 20)),
+        }
         visitor = self.group.start(
             self.random.choice(CLIENTS),
             rack=self.random.choice(RACKS),
             weight=self.random.choice((50, 100, 100, 200)),
-            commit=self.random.choice(("auto", "auto", "auto", "manual")),
-            process_ms=self.random.choice((0, 20)),
             instance_id=f"pod-{len(self.group.started)}" if static else None,
+            **self.random.choice((reader, WORKERS)),
         )
         self.visitors.append(visitor)
         return visitor
