@@ -23,6 +23,11 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "Commits of {{ $labels.client_id }} in group {{ $labels.group }} keep failing"
+      - alert: StickyrackRecordStuck
+        expr: stickyrack_workers_oldest_seconds > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "The workers of {{ $labels.client_id }} in group {{ $labels.group }} have had a record for ten minutes"
       - alert: StickyrackGroupHoldsNothing
         expr: sum by (group) (stickyrack_partitions_held) == 0
         for: 10m

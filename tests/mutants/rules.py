@@ -136,4 +136,34 @@ RULES = [
     Rule(
         "10: no join begins in a transaction", "join.rs", "!self.life.round.is_draining()", "true"
     ),
+    Rule(
+        "workers: a handover waits for the handlers",
+        "work.rs",
+        "is_busy && self.now < until",
+        "false",
+    ),
+    Rule(
+        "workers: what is only read is not finished",
+        "machine.rs",
+        "if has_workers { &[] } else { finished }",
+        "finished",
+    ),
+    Rule(
+        "workers: a successor skips what is finished",
+        "holdings.rs",
+        "!it.is_empty() && !holding.is_dirty",
+        "false",
+    ),
+    Rule(
+        "workers: nothing starts once the session may have lapsed",
+        "work.rs",
+        "work.books.turn(now, finished, may_deliver)",
+        "work.books.turn(now, finished, true)",
+    ),
+    Rule(
+        "workers: nothing starts on a revoked partition",
+        "holdings.rs",
+        "self.with_books(&partitions, Books::halt)",
+        "()",
+    ),
 ]

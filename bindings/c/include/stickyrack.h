@@ -173,6 +173,11 @@ typedef enum stickyrack_command_kind {
    * The last command. If the member ended by itself, `text` is not null, and with `code` says why.
    */
   STICKYRACK_END = 25,
+  /**
+   * Look up the end offsets of `positions`, which need not be assigned, and answer with one
+   * `handle_ends` or not at all. Only under `balance=load`, once a window.
+   */
+  STICKYRACK_MEASURE = 26,
 } stickyrack_command_kind;
 
 /**
@@ -950,6 +955,15 @@ enum stickyrack_status stickyrack_membership_handle_commit(struct stickyrack_mem
                                                            const struct stickyrack_position *offsets,
                                                            size_t offset_count,
                                                            struct stickyrack_buffer *error);
+
+/**
+ * Answers STICKYRACK_MEASURE with each end offset that was found.
+ */
+enum stickyrack_status stickyrack_membership_handle_ends(struct stickyrack_membership membership,
+                                                         uint64_t now_ms,
+                                                         const struct stickyrack_position *ends,
+                                                         size_t end_count,
+                                                         struct stickyrack_buffer *error);
 
 /**
  * Answers STICKYRACK_DRAIN: no record of its partitions is in hand any more.

@@ -7,13 +7,14 @@
 use std::collections::BTreeSet;
 
 use libfuzzer_sys::fuzz_target;
-use stickyrack_core::{Assignor, Options, Spread, Strategy, wire};
+use stickyrack_core::{Assignor, Balance, Options, Spread, Strategy, wire};
 
 fuzz_target!(|input: &[u8]| {
     let Some((&choice, input)) = input.split_first() else { return };
     let (strategy, spread) = (Strategy::ALL[usize::from(choice) % 6], Spread::ALL[usize::from(choice) / 128]);
     let subscriptions = || input.split(|&byte| byte == 0xAA);
-    let mut leader = Assignor::new(Options { strategy, spread, ..Options::default() });
+    let balance = Balance::ALL[usize::from(choice) / 64 % 2];
+    let mut leader = Assignor::new(Options { strategy, spread, balance, ..Options::default() });
     let group = leader.begin();
     let racks = ["az-0", "az-1", "", "az-2"].map(|name| group.rack(name));
     for (name, size) in wire::subscribed_topics(subscriptions()).into_iter().zip([5, 5, 1, 3, 8]) {

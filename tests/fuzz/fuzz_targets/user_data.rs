@@ -6,7 +6,7 @@ use libfuzzer_sys::fuzz_target;
 use stickyrack_core::{Assignor, MemberInfo, Options};
 
 fuzz_target!(|input: &[u8]| {
-    let mut member = Assignor::new(Options::default());
+    let mut member = Assignor::new(Options::parse([("balance", "load")]).unwrap());
     if member.on_assignment_bytes(1, input, 0).is_err() {
         member.on_assignment(1, [], Some(input), 0);
     }
