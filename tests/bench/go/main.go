@@ -1,7 +1,7 @@
 // The runner for franz-go's cooperative sticky balancer; ../runner.py has the protocol.
 //
-// The timed span is subscription bytes to assignment bytes. The balancer's public interface takes
-// no partition racks, so it solves each workload without them.
+// The timed span is subscription bytes to assignment bytes. The balancer gets each partition's
+// leader's rack, as under kgo.BalanceRacks, from a map that is built outside that span.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 	"log"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"time"
 
@@ -20,21 +21,33 @@ import (
 
 type assignment map[string]map[string][]int32
 
-// A topic in a group file is a count, or a list with an entry for each partition.
-type partitionCount int32
+// A topic in a group file is a count, or a list of each partition's replicas' racks, the leader's first.
+type topic struct {
+	size        int32
+	leaderRacks []string
+}
 
-func (count *partitionCount) UnmarshalJSON(text []byte) error {
+func (t *topic) UnmarshalJSON(text []byte) error {
 	if text[0] != '[' {
-		return json.Unmarshal(text, (*int32)(count))
+		return json.Unmarshal(text, &t.size)
 	}
-	var partitions []json.RawMessage
+	var partitions [][1]string
 	err := json.Unmarshal(text, &partitions)
-	*count = partitionCount(len(partitions))
+	t.size = int32(len(partitions))
+	for _, replicas := range partitions {
+		t.leaderRacks = append(t.leaderRacks, replicas[0])
+	}
 	return err
 }
 
+// What the client knows of the topics when it leads.
+type cluster struct {
+	sizes       map[string]int32
+	leaderRacks map[string][]string
+}
+
 type group struct {
-	Topics  map[string]partitionCount
+	Topics  map[string]topic
 	Members []struct {
 		ID     string
 		Rack   *string
@@ -74,17 +87,27 @@ func (g *group) subscriptions(round request) []kmsg.JoinGroupResponseMember {
 	return members
 }
 
-func lead(members []kmsg.JoinGroupResponseMember, topics map[string]int32) ([]kmsg.SyncGroupRequestGroupAssignment, float64) {
+// The client sets the racks on a balancer in fields that it does not export. If a release renames one, this panics.
+func setField(balancer kgo.GroupMemberBalancer, name string, value any) {
+	field := reflect.ValueOf(balancer).Elem().FieldByName(name)
+	reflect.NewAt(field.Type(), field.Addr().UnsafePointer()).Elem().Set(reflect.ValueOf(value))
+}
+
+func lead(members []kmsg.JoinGroupResponseMember, topics cluster) ([]kmsg.SyncGroupRequestGroupAssignment, float64) {
 	start := time.Now()
 	balancer, _, err := kgo.CooperativeStickyBalancer().MemberBalancer(members)
 	check(err)
-	plan, err := balancer.(kgo.GroupMemberBalancerOrError).BalanceOrError(topics)
+	if len(topics.leaderRacks) > 0 {
+		setField(balancer, "partitionRacks", topics.leaderRacks)
+		setField(balancer, "balanceRacks", true)
+	}
+	plan, err := balancer.(kgo.GroupMemberBalancerOrError).BalanceOrError(topics.sizes)
 	check(err)
 	encoded := plan.IntoSyncAssignment()
 	return encoded, time.Since(start).Seconds() * 1000
 }
 
-func medianMs(members []kmsg.JoinGroupResponseMember, topics map[string]int32, seconds float64) float64 {
+func medianMs(members []kmsg.JoinGroupResponseMember, topics cluster, seconds float64) float64 {
 	var times []float64
 	for start := time.Now(); len(times) < 3 || time.Since(start).Seconds() < seconds; {
 		_, ms := lead(members, topics)
@@ -99,9 +122,12 @@ func main() {
 	check(err)
 	var g group
 	check(json.Unmarshal(text, &g))
-	topics := map[string]int32{}
-	for name, count := range g.Topics {
-		topics[name] = int32(count)
+	topics := cluster{map[string]int32{}, map[string][]string{}}
+	for name, topic := range g.Topics {
+		topics.sizes[name] = topic.size
+		if topic.leaderRacks != nil {
+			topics.leaderRacks[name] = topic.leaderRacks
+		}
 	}
 
 	requests, answers := json.NewDecoder(os.Stdin), json.NewEncoder(os.Stdout)
