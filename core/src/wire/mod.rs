@@ -64,7 +64,7 @@ pub fn read_assignment(bytes: &[u8]) -> Result<Assignment<'_>> {
 /// Appends an assignment. `user_data` appends its content and returns true, or leaves it null.
 pub(crate) fn write_assignment<'a, T: Copy + PartialEq>(
     partitions: &[(T, i32)],
-    name: impl Fn(T) -> &'a str,
+    name: impl Fn(T) -> &'a [u8],
     user_data: impl FnOnce(&mut Vec<u8>) -> bool,
     out: &mut Vec<u8>,
 ) {

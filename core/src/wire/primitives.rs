@@ -202,18 +202,25 @@ pub(super) fn put_blob(out: &mut Vec<u8>, content: impl FnOnce(&mut Vec<u8>)) {
 
 /// Appends partitions, which must be grouped by topic, as an array of topics.
 #[inline]
-pub(super) fn put_partitions<'a, T: Copy + PartialEq>(
+pub(super) fn put_partitions<T: Copy + PartialEq, N: AsRef<[u8]>>(
     out: &mut Vec<u8>,
     partitions: &[(T, i32)],
-    name: impl Fn(T) -> &'a str,
+    name: impl Fn(T) -> N,
 ) {
     put_prefixed(out, |out| {
-        let mut topics = 0;
-        for run in partitions.chunk_by(|a, b| a.0 == b.0) {
-            topics += 1;
-            put_string(out, name(run[0].0));
-            out.extend_from_slice(&(run.len() as i32).to_be_bytes());
-            run.iter().for_each(|(_, partition)| out.extend_from_slice(&partition.to_be_bytes()));
+        let (mut topics, mut last, mut count_at, mut count) = (0, None, 0, 0_i32);
+        for &(topic, partition) in partitions {
+            if last.replace(topic) != Some(topic) {
+                let name = name(topic);
+                out.extend_from_slice(&(name.as_ref().len() as i16).to_be_bytes());
+                out.extend_from_slice(name.as_ref());
+                (topics, count_at, count) = (topics + 1, out.len(), 1);
+                out.extend_from_slice([count.to_be_bytes(), partition.to_be_bytes()].as_flattened());
+            } else {
+                count += 1;
+                out[count_at..count_at + 4].copy_from_slice(&count.to_be_bytes());
+                out.extend_from_slice(&partition.to_be_bytes());
+            }
         }
         topics
     });

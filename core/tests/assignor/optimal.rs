@@ -88,7 +88,35 @@ fn beyond_fifty_members_only_tiebreak_spread_may_fall_short() {
     }
 }
 
-/// Too large for the oracles, and dense enough that the solver works on a shortlist of its arcs.
+/// Balance tries a sample of so dense a network first, and 70 racks are more than a word has bits.
+#[test]
+fn matches_a_plain_flow_where_subscriptions_are_dense_and_racks_many() {
+    const MEMBERS: usize = 90;
+    // The first members read only the first topics: not at all, with no room to spare, or too few to fill them.
+    for (confined, their_topics) in [(0, 0), (10, 10), (10, 6)] {
+        let (random, mut group) = (&mut Random(1), GroupFile::default());
+        let topic = |number: usize| format!("t{number:02}");
+        for number in 0..MEMBERS {
+            let mut replicas = || Vec::from_iter([0; 2].map(|_| Some(format!("rack-{}", random.below(70)))));
+            group.topics.0.insert(topic(number), TopicEntry::Replicas(vec![replicas(), replicas()]));
+            let is_read =
+                |&topic: &usize| if number < confined { topic < their_topics } else { random.below(20) > 0 };
+            let topics = (0..MEMBERS).filter(is_read).map(topic).collect();
+            group.members.push(MemberEntry {
+                id: format!("m{number:02}"),
+                rack: Some(format!("rack-{}", number % 70)),
+                topics,
+                owned: claims(&[(topic(random.below(MEMBERS)), random.below(2) as i32)]),
+                ..MemberEntry::default()
+            });
+        }
+        let model = Model::new(&group, &Options::default());
+        let target = assign_with(&mut Assignor::stateless(Options::default()), &group, 0).target;
+        assert_eq!(model.cost(&model.members_in(&target))[..6], plain_flow(&model)[..6], "{their_topics}");
+    }
+}
+
+/// Too large for the oracles, and dense enough that audiences share their arcs to members.
 #[test]
 fn finds_a_planted_optimum_under_nested_subscriptions() {
     const MEMBERS: usize = 700;
@@ -107,7 +135,7 @@ fn finds_a_planted_optimum_under_nested_subscriptions() {
         });
     }
     let outcome = assign_with(&mut Assignor::stateless(Options::default()), &group, 0);
-    assert_eq!(outcome.score.remote, 0);
+    assert_eq!((outcome.score.remote, outcome.score.off_leader), (0, 0));
     for (member, share) in group.members.iter().zip(&outcome.target) {
         assert_eq!(share.len(), 12);
         assert!(share.iter().all(|(topic, _)| member.topics.contains(topic)));

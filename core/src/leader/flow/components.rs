@@ -3,7 +3,7 @@
 //! Two flows that meet the same demands differ by cycles, so none of them can use an empty arc
 //! between two components.
 
-use super::{Edge, Network};
+use super::Network;
 use crate::model::buffers::{NONE, refill};
 
 impl Network {
@@ -12,7 +12,7 @@ impl Network {
     pub fn label_components(&mut self, labels: &mut Vec<u32>) {
         // Tarjan's search. `open` holds the visited nodes that have no label yet, and `low` the
         // earliest place in it that each is known to reach.
-        let Self { nodes, arcs, edges, settled: open, rank: low, path, .. } = self;
+        let Self { nodes, marks, edges, settled: open, rank: low, path, .. } = self;
         refill(labels, nodes.len(), NONE);
         refill(low, nodes.len(), NONE);
         open.clear();
@@ -28,9 +28,8 @@ impl Network {
                 }
                 let mut unvisited = None;
                 for &edge in &edges[node][nodes[at].cursor as usize..] {
-                    let Edge { neighbour, side } = edge;
-                    let arc = &arcs[side as usize / 2];
-                    let has_room = if side % 2 == 0 { arc.flow < arc.capacity } else { arc.flow > 0 };
+                    let (neighbour, has_room) =
+                        (edge.neighbour, marks[edge.arc()].is_open(!edge.is_from_head()));
                     if has_room && labels[neighbour as usize] == NONE {
                         // The cursor stays on this edge, to take the neighbour's `low` afterwards.
                         if low[neighbour as usize] == NONE {

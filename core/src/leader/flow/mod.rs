@@ -7,7 +7,7 @@
 
 mod components;
 mod dealer;
-mod idle;
+mod marks;
 mod search;
 mod shortlist;
 mod ties;
@@ -17,7 +17,7 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 pub(crate) use dealer::Dealer;
-use idle::Idle;
+use marks::Mark;
 use search::Prices;
 
 use crate::model::buffers::{NONE, Rows, footprint};
@@ -62,6 +62,18 @@ struct Edge {
     neighbour: u32,
     /// Twice the arc's number, plus one if seen from its head.
     side: u32,
+}
+
+impl Edge {
+    #[inline]
+    fn arc(self) -> usize {
+        self.side as usize / 2
+    }
+
+    #[inline]
+    fn is_from_head(self) -> bool {
+        self.side % 2 == 1
+    }
 }
 
 /// How rising costs are read: the low `shift` bits are dropped, so that runs of units cost the
@@ -115,13 +127,15 @@ pub(crate) struct Network {
     nodes: Vec<Node>,
     arcs: Vec<Arc>,
     edges: Rows<Edge>,
-    idle: Idle,
+    marks: Vec<Mark>,
     surpluses: Vec<u32>,
     deficits: Vec<u32>,
     /// The nodes that the last search settled, in order.
     settled: Vec<u32>,
     /// Each node's place in `settled`, or `NONE`.
     rank: Vec<u32>,
+    /// Nodes with a distance that `frontier` has yet to get. Most are settled before it needs them.
+    offers: Vec<u32>,
     frontier: BinaryHeap<Reverse<(i64, u32)>>,
     path: Vec<(u32, Edge)>,
     /// The work done, in edges looked at, which is what a budget counts.
@@ -133,7 +147,7 @@ pub(crate) struct Network {
     tie_costs: Vec<(u32, i64)>,
     fixed_flows: Vec<(u32, i32)>,
 }
-footprint!(Network: nodes, arcs, edges, idle, surpluses, deficits, settled, rank, frontier, path, shortlist, is_shortlisted,
+footprint!(Network: nodes, arcs, edges, marks, surpluses, deficits, settled, rank, offers, frontier, path, shortlist, is_shortlisted,
     tie_costs, fixed_flows);
 
 impl Network {
@@ -145,6 +159,7 @@ impl Network {
         self.tie_costs.clear();
         self.settled.clear();
         self.rank.clear();
+        self.offers.clear();
         self.frontier.clear();
         (self.steps, self.rounds) = (0, 0);
     }
@@ -162,13 +177,21 @@ impl Network {
     }
 
     /// Adds an arc that starts with as nearly `wanted` units as the prices allow.
-    #[inline]
+    #[inline(always)]
     pub fn add_arc(&mut self, tail: u32, head: u32, capacity: i32, cost: i64, wanted: i32) {
         let mut arc = Arc { cost, tail, head, flow: 0, capacity };
-        arc.flow = self.scale.admit(&arc, self.price(tail) - self.price(head), wanted);
-        self.add_supply(tail, -arc.flow);
-        self.add_supply(head, arc.flow);
+        let nodes = &mut self.nodes[..];
+        arc.flow = self.scale.admit(&arc, nodes[tail as usize].price - nodes[head as usize].price, wanted);
+        nodes[tail as usize].excess -= arc.flow;
+        nodes[head as usize].excess += arc.flow;
         self.arcs.push(arc);
+    }
+
+    /// Adds empty, unbounded arcs of no cost. No head may be cheaper than the tail.
+    #[inline]
+    pub fn add_free_arcs(&mut self, tail: u32, heads: &[u32]) {
+        debug_assert!(heads.iter().all(|&head| self.price(head) >= self.price(tail)));
+        self.arcs.extend(heads.iter().map(|&head| Arc { cost: 0, tail, head, flow: 0, capacity: UNBOUNDED }));
     }
 
     pub fn node_count(&self) -> usize {
@@ -250,13 +273,15 @@ impl Network {
             list_edges(&mut self.edges, self.nodes.len(), &self.arcs, |_| true);
             self.rank.resize(self.nodes.len(), NONE);
         }
-        self.idle.reset(self.arcs.len());
+        self.marks.clear();
+        self.marks.extend(self.arcs.iter().map(|arc| Mark::of(self.scale.costs, arc)));
         self.surpluses.clear();
         self.deficits.clear();
         // Room for the worst case, so that a smaller network never allocates.
-        for list in [&mut self.surpluses, &mut self.deficits, &mut self.settled] {
-            list.reserve(self.nodes.len() - list.len());
+        for list in [&mut self.surpluses, &mut self.deficits, &mut self.settled, &mut self.offers] {
+            list.reserve(self.nodes.len().saturating_sub(list.len()));
         }
+        self.frontier.reserve(self.nodes.len().saturating_sub(self.frontier.len()));
         for (node, Node { excess, .. }) in (0..).zip(&self.nodes) {
             match excess {
                 1.. => self.surpluses.push(node),
@@ -287,10 +312,15 @@ impl Network {
 /// Lists the chosen arcs at both of their ends.
 #[inline]
 fn list_edges(edges: &mut Rows<Edge>, nodes: usize, arcs: &[Arc], is_chosen: impl Fn(usize) -> bool) {
-    edges.group_by_row(nodes, || {
-        arcs.iter().zip(0..).filter(|&(_, number)| is_chosen(number as usize)).flat_map(|(arc, number)| {
-            let from_tail = Edge { neighbour: arc.head, side: number * 2 };
-            [(arc.tail, from_tail), (arc.head, Edge { neighbour: arc.tail, side: number * 2 + 1 })]
-        })
+    let chosen = || arcs.iter().zip(0..).filter(|&(_, number)| is_chosen(number as usize));
+    let mut filler = edges.refill_by_sizes(nodes, |degrees| {
+        for (arc, _) in chosen() {
+            degrees[arc.tail as usize] += 1;
+            degrees[arc.head as usize] += 1;
+        }
     });
+    for (arc, number) in chosen() {
+        filler.put(arc.tail, Edge { neighbour: arc.head, side: number * 2 });
+        filler.put(arc.head, Edge { neighbour: arc.tail, side: number * 2 + 1 });
+    }
 }

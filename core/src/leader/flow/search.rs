@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Edge, Network, Node};
+use super::{Edge, Mark, Network, Node};
 use crate::model::buffers::NONE;
 
 /// Settling a node of a large network misses the cache, and takes about as long as this many edges.
@@ -13,11 +13,20 @@ const STEPS_TO_SETTLE: u64 = 12;
 /// Most networks are solved within this many rounds.
 const QUICK_ROUNDS: u32 = 4;
 
+/// A node with more edges than this finds nearly all of its neighbours settled, and their marks far apart.
+const CROWD: usize = 192;
+
 /// Whether a round may change them. If not, it uses only the paths that are tight already.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Prices {
     Free,
     Fixed,
+}
+
+/// A bit for each of up to 64 edges, the first one's lowest.
+#[inline]
+fn bits(edges: &[Edge], is_set: impl Fn(&Edge) -> bool) -> u64 {
+    edges.iter().rev().fold(0, |bits, edge| bits << 1 | u64::from(is_set(edge)))
 }
 
 impl Network {
@@ -30,9 +39,6 @@ impl Network {
         // But it leads each only to its nearest source, and along a chain that is the same one for
         // all. So in a slow network the sides take turns.
         self.rounds += 1;
-        if self.rounds > QUICK_ROUNDS && !self.idle.is_filled() {
-            self.idle.fill(self.scale.costs, &self.arcs);
-        }
         let is_upstream = match self.rounds {
             ..=QUICK_ROUNDS => self.deficits.len() <= self.surpluses.len(),
             round => round % 2 == 0,
@@ -90,9 +96,13 @@ impl Network {
     /// Dijkstra's search, breadth first among equals, until it has settled `targets` targets.
     /// Gives how many it settled, and the distance that it got to.
     fn search<const UPSTREAM: bool>(&mut self, targets: usize, prices: Prices) -> (usize, i64) {
-        let Self { scale, nodes, arcs, edges, idle, settled, rank, frontier, steps, .. } = self;
+        let Self { scale, nodes, arcs, edges, marks, settled, rank, offers, frontier, steps, .. } = self;
+        let (scale, nodes, arcs, marks, rank) =
+            (*scale, &mut nodes[..], &arcs[..], &marks[..], &mut rank[..]);
         let idle_cost = scale.idle_cost();
-        for node in settled.drain(..).chain(frontier.drain().map(|Reverse((_, node))| node)) {
+        for node in
+            settled.drain(..).chain(offers.drain(..)).chain(frontier.drain().map(|Reverse((_, node))| node))
+        {
             rank[node as usize] = NONE;
             nodes[node as usize].distance = i64::MAX;
         }
@@ -111,9 +121,13 @@ impl Network {
         }
         while found < targets {
             let Some(&node) = settled.get(scanned) else {
-                let Some(&Reverse((nearest, _))) = frontier.peek().filter(|_| prices == Prices::Free) else {
+                if prices == Prices::Fixed {
                     break;
-                };
+                }
+                for node in offers.drain(..).filter(|&node| rank[node as usize] == NONE) {
+                    frontier.push(Reverse((nodes[node as usize].distance, node)));
+                }
+                let Some(&Reverse((nearest, _))) = frontier.peek() else { break };
                 while let Some(&Reverse((next, node))) = frontier.peek()
                     && next == nearest
                 {
@@ -128,57 +142,69 @@ impl Network {
             scanned += 1;
             let price = nodes[node as usize].price;
             *steps += edges[node].len() as u64;
-            for &Edge { neighbour, side } in &edges[node] {
-                if rank[neighbour as usize] != NONE {
-                    continue;
-                }
-                let (number, is_head) = (side as usize / 2, side % 2 == 1);
-                let adds_flow = is_head == UPSTREAM;
-                let cost = match (idle.contains(number), adds_flow) {
-                    (true, true) => idle_cost,
-                    (true, false) => continue,
-                    (false, _) => {
-                        let arc = &arcs[number];
-                        if arc.flow == if adds_flow { arc.capacity } else { 0 } {
-                            continue;
-                        }
-                        scale.unit_cost(arc, arc.flow - i32::from(!adds_flow))
-                    }
+            let is_crowded = edges[node].len() > CROWD;
+            for edges in edges[node].chunks(64) {
+                let is_new = |edge: &Edge| rank[edge.neighbour as usize] == NONE;
+                let is_open = |edge: &Edge| marks[edge.arc()].is_open(edge.is_from_head() == UPSTREAM);
+                // No processor can guess which edges lead on, so they are found without a branch.
+                let mut leads = if is_crowded {
+                    let first = edges.iter().position(is_new).unwrap_or(edges.len());
+                    bits(&edges[first..], |edge| is_new(edge) && is_open(edge)).unbounded_shl(first as u32)
+                } else {
+                    bits(edges, |edge| is_new(edge) & is_open(edge))
                 };
-                let other = &mut nodes[neighbour as usize];
-                let gap = if is_head { other.price - price } else { price - other.price };
-                let slack = if adds_flow { cost - gap } else { gap - cost };
-                if slack == 0 {
-                    settle!(neighbour);
-                } else if distance + slack < other.distance {
-                    other.distance = distance + slack;
-                    frontier.push(Reverse((other.distance, neighbour)));
+                while leads != 0 {
+                    let edge = edges[leads.trailing_zeros() as usize];
+                    leads &= leads - 1;
+                    let (neighbour, adds_flow) = (edge.neighbour, edge.is_from_head() == UPSTREAM);
+                    let cost = if marks[edge.arc()].is_idle() {
+                        idle_cost
+                    } else {
+                        let arc = &arcs[edge.arc()];
+                        scale.unit_cost(arc, arc.flow - i32::from(!adds_flow))
+                    };
+                    let other = &mut nodes[neighbour as usize];
+                    let gap = if edge.is_from_head() { other.price - price } else { price - other.price };
+                    let slack = if adds_flow { cost - gap } else { gap - cost };
+                    if slack == 0 && rank[neighbour as usize] == NONE {
+                        settle!(neighbour);
+                    } else if distance + slack < other.distance {
+                        other.distance = distance + slack;
+                        offers.push(neighbour);
+                    }
                 }
             }
         }
         (found, distance)
     }
 
-    /// How many units can move along an edge of a node at `price` without breaking the invariant.
+    /// The gap of the arc of an edge of a node at `price`.
     #[inline]
-    fn room<const UPSTREAM: bool>(&self, price: i64, Edge { neighbour, side }: Edge) -> i32 {
-        let (arc, is_head) = (&self.arcs[side as usize / 2], side % 2 == 1);
-        let gap = if is_head { self.price(neighbour) - price } else { price - self.price(neighbour) };
-        if is_head == UPSTREAM {
+    fn gap(&self, price: i64, edge: Edge) -> i64 {
+        let other = self.price(edge.neighbour);
+        if edge.is_from_head() { other - price } else { price - other }
+    }
+
+    /// How many units a push can move along the edge without breaking the invariant.
+    #[inline]
+    fn room<const UPSTREAM: bool>(&self, price: i64, edge: Edge) -> i32 {
+        let (arc, gap) = (&self.arcs[edge.arc()], self.gap(price, edge));
+        if edge.is_from_head() == UPSTREAM {
             arc.flow - self.scale.units_below(arc, gap)
         } else {
             self.scale.units_below(arc, gap + 1) - arc.flow
         }
     }
 
-    /// Whether [`Self::room`] is above 0.
+    /// Whether [`Self::room`] is above 0, given that the arc is open that way.
     #[inline]
-    fn has_room<const UPSTREAM: bool>(&self, price: i64, edge: Edge) -> bool {
-        if !self.idle.contains(edge.side as usize / 2) {
-            return self.room::<UPSTREAM>(price, edge) > 0;
+    fn is_tight<const UPSTREAM: bool>(&self, price: i64, edge: Edge) -> bool {
+        if self.marks[edge.arc()].is_idle() {
+            return self.scale.idle_cost() == self.gap(price, edge);
         }
-        let (is_head, other) = (edge.side % 2 == 1, self.price(edge.neighbour));
-        is_head != UPSTREAM && self.scale.idle_cost() == if is_head { other - price } else { price - other }
+        let arc = &self.arcs[edge.arc()];
+        self.scale.unit_cost(arc, arc.flow - i32::from(edge.is_from_head() == UPSTREAM))
+            == self.gap(price, edge)
     }
 
     /// Serves `target` along tight edges to ever earlier settled nodes, so no path can loop.
@@ -197,7 +223,9 @@ impl Network {
             }
             let (edges, rank) = (&self.edges[node][cursor as usize..], self.rank[node as usize]);
             let is_open = |&edge: &Edge| {
-                self.rank[edge.neighbour as usize] < rank && self.has_room::<UPSTREAM>(price, edge)
+                self.rank[edge.neighbour as usize] < rank
+                    && self.marks[edge.arc()].is_open(edge.is_from_head() != UPSTREAM)
+                    && self.is_tight::<UPSTREAM>(price, edge)
             };
             if let Some(skipped) = edges.iter().position(is_open) {
                 self.steps += skipped as u64 + 1;
@@ -215,10 +243,10 @@ impl Network {
     fn augment<const UPSTREAM: bool>(&mut self, target: u32, source: u32) {
         let rooms = self.path.iter().map(|&(node, edge)| self.room::<UPSTREAM>(self.price(node), edge));
         let units = rooms.fold(self.excess(target).abs().min(self.excess(source).abs()), i32::min);
-        for (_, Edge { side, .. }) in self.path.drain(..) {
-            let (number, is_head) = (side as usize / 2, side % 2 == 1);
+        for (_, edge) in self.path.drain(..) {
+            let (number, is_head) = (edge.arc(), edge.is_from_head());
             self.arcs[number].flow += if is_head == UPSTREAM { -units } else { units };
-            self.idle.update(self.scale.costs, number, &self.arcs[number]);
+            self.marks[number] = Mark::of(self.scale.costs, &self.arcs[number]);
         }
         let change = if UPSTREAM { units } else { -units };
         self.add_supply(target, -change);

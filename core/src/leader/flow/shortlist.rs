@@ -4,7 +4,7 @@
 //! few of them. That takes a round for each link, so those rounds should not look at the others.
 
 use super::search::Prices;
-use super::{Edge, Network, list_edges};
+use super::{Network, list_edges};
 use crate::model::buffers::refill;
 
 /// Each node keeps this many empty arcs: those to the neighbours that have the fewest others.
@@ -21,8 +21,8 @@ impl Network {
         refill(&mut self.is_shortlisted, self.arcs.len(), false);
         for node in 0..self.nodes.len() as u32 {
             let mut scarcest = [(usize::MAX, 0); KEPT];
-            for &Edge { neighbour, side } in &self.edges[node] {
-                let (rank, number) = (self.edges[neighbour].len(), side as usize / 2);
+            for edge in &self.edges[node] {
+                let (rank, number) = (self.edges[edge.neighbour].len(), edge.arc());
                 let arc = &self.arcs[number];
                 if arc.flow > 0 {
                     self.is_shortlisted[number] = true;
@@ -66,7 +66,7 @@ mod tests {
                 }
             }
             network.solve();
-            assert!(network.idle.is_filled() && !network.is_shortlisted.is_empty(), "cost {cost}");
+            assert!(!network.is_shortlisted.is_empty(), "cost {cost}");
             let mut sent = vec![0; network.node_count()];
             for arc in &network.arcs {
                 let gap = network.price(arc.tail) - network.price(arc.head);

@@ -20,6 +20,15 @@ const NO_LEAD: u32 = NONE;
 /// The leader's rack is unknown, so only the partition's owner and home count as being in it.
 const HOLDERS_LEAD: u32 = NONE - 1;
 
+/// What the solver asks of a site for every claim.
+#[derive(Clone, Copy)]
+struct Summary {
+    /// A bit for each of the first 64 racks that reads it locally.
+    local_racks: u64,
+    lead: u32,
+    reach: Reach,
+}
+
 #[derive(Default)]
 pub(crate) struct Sites {
     /// Each member's rack, numbered among the members' racks. Having none is a rack of its own,
@@ -37,6 +46,7 @@ pub(crate) struct Sites {
     site_of: Vec<u32>,
     /// Each site as its [`Reach`], its lead, then its racks in order.
     sites: Lists,
+    summaries: Vec<Summary>,
     site_of_layout: Vec<u32>,
     /// For each [`RackId`], its number among the members' racks, or `NONE`.
     member_rack: Vec<u32>,
@@ -44,7 +54,7 @@ pub(crate) struct Sites {
     has_replica: Vec<bool>,
     scratch: Vec<u32>,
 }
-footprint!(Sites: rack_of, site_of, sites, site_of_layout, member_rack, has_replica, scratch);
+footprint!(Sites: rack_of, site_of, sites, summaries, site_of_layout, member_rack, has_replica, scratch);
 
 impl Sites {
     const EVERYWHERE: u32 = 0;
@@ -60,7 +70,7 @@ impl Sites {
 
     #[inline]
     pub fn reach(&self, site: u32) -> Reach {
-        [Reach::Racks, Reach::Holders, Reach::Everyone][self.sites[site][0] as usize]
+        self.summaries[site as usize].reach
     }
 
     #[inline]
@@ -76,15 +86,18 @@ impl Sites {
     #[inline]
     pub fn is_remote(&self, site: u32, member: u32, is_holder: impl FnOnce() -> bool) -> bool {
         let rack = self.rack_of[member as usize];
-        site != Self::EVERYWHERE
-            && !self.racks(site).iter().fold(false, |found, &other| found | (other == rack))
-            && !(self.reach(site) == Reach::Holders && is_holder())
+        let Summary { local_racks, reach, .. } = self.summaries[site as usize];
+        let is_local = match local_racks.checked_shr(rack) {
+            Some(bits) => bits & 1 == 1,
+            None => reach == Reach::Everyone || self.racks(site).contains(&rack),
+        };
+        !(reach == Reach::Holders && is_holder()) & !is_local
     }
 
     /// Whether a member in `rack` is further from the site's leader than some other could be.
     #[inline]
     pub fn is_off_leader(&self, site: u32, rack: u32, is_holder: bool) -> bool {
-        match self.sites[site][1] {
+        match self.summaries[site as usize].lead {
             NO_LEAD => false,
             HOLDERS_LEAD => !is_holder,
             lead => lead != rack,
@@ -94,27 +107,34 @@ impl Sites {
     /// Whether those in none of the site's racks are off its leader.
     #[inline]
     pub fn has_lead(&self, site: u32) -> bool {
-        self.sites[site][1] != NO_LEAD
+        self.summaries[site as usize].lead != NO_LEAD
     }
 
     pub(super) fn build(&mut self, group: &Group, order: &Order, locality: Locality) {
         self.number_member_racks(group, order);
         self.sites.clear();
         self.sites.intern(&[Reach::Everyone as u32, NO_LEAD]);
+        refill(
+            &mut self.summaries,
+            1,
+            Summary { local_racks: u64::MAX, lead: NO_LEAD, reach: Reach::Everyone },
+        );
         self.site_of.clear();
         refill(&mut self.has_replica, group.rack_names.len(), false);
         if group.rack_names.len() > 0 {
             refill(&mut self.site_of_layout, group.layouts.len(), NONE);
-            self.site_of.resize(order.partitions, Self::EVERYWHERE);
+            let mut site_of = std::mem::take(&mut self.site_of);
+            site_of.resize(order.partitions, Self::EVERYWHERE);
             for topic in &order.topics {
                 let layouts = group.partitions(topic.id).unwrap_or_default();
-                for (partition, &layout) in topic.partitions().zip(layouts) {
+                for (site, &layout) in site_of[topic.partitions()].iter_mut().zip(layouts) {
                     if self.site_of_layout[layout as usize] == NONE {
                         self.site_of_layout[layout as usize] = self.intern(&group.layouts[layout], locality);
                     }
-                    self.site_of[partition] = self.site_of_layout[layout as usize];
+                    *site = self.site_of_layout[layout as usize];
                 }
             }
+            self.site_of = site_of;
         }
         self.has_racks = self.has_replica.contains(&true);
         self.is_on = self.has_racks && locality != Locality::Off;
@@ -161,8 +181,11 @@ impl Sites {
         self.scratch.sort_unstable();
         self.scratch.dedup();
         let reach = if replicas.contains(&RackId::UNKNOWN.0) { Reach::Holders } else { Reach::Racks };
+        let local_racks = self.scratch.iter().filter_map(|&rack| 1_u64.checked_shl(rack)).sum();
         self.scratch.extend([reach as u32, lead]);
         self.scratch.rotate_right(2);
-        self.sites.intern(&self.scratch)
+        let site = self.sites.intern(&self.scratch);
+        self.summaries.resize(self.sites.len(), Summary { local_racks, lead, reach });
+        site
     }
 }

@@ -82,7 +82,7 @@ impl<'a> Rebalance<'a> {
     pub fn write_assignment(self, member: usize, out: &mut Vec<u8>) {
         let user_data = |out: &mut Vec<u8>| self.write_user_data(member, out);
         let granted = self.handover.granted(self.canonical(member));
-        wire::write_assignment(granted, |topic| self.topic_name(topic), user_data, out);
+        wire::write_assignment(granted, |topic| self.group.topic_names.bytes(topic.0), user_data, out);
     }
 
     /// Appends the assignment's userData and returns true, or returns false where it is null.

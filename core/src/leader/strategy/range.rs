@@ -144,7 +144,7 @@ impl Choice {
     ) {
         let bundles = self.members.len();
         let (share, extra) = ((bundles / subscribers.len()) as i32, (bundles % subscribers.len()) as i32);
-        teams.form(&problem.sites, subscribers.iter().copied(), |_| 0);
+        teams.form(subscribers, |member| problem.sites.rack_of[member as usize], |_| 0);
 
         // Nodes: the subscribers, the teams, anyone, the bundles, the sink. Arcs are in tail order.
         network.reset(Costs::Flat);

@@ -11,10 +11,17 @@ pub(super) struct Teams {
     /// Each team's lowest price.
     pub prices: Vec<i64>,
     pub lowest_price: i64,
+    sizes: Vec<usize>,
     racks: Vec<u32>,
     team_of_rack: Vec<u32>,
 }
-footprint!(Teams: members, prices, racks, team_of_rack);
+footprint!(Teams: members, prices, sizes, racks, team_of_rack);
+
+/// The rack that decides a member's team. Without locality there is one team.
+#[inline]
+pub(super) fn team_rack(sites: &Sites, member: u32) -> u32 {
+    if sites.is_on { sites.rack_of[member as usize] } else { 0 }
+}
 
 impl Teams {
     pub fn len(&self) -> usize {
@@ -26,29 +33,37 @@ impl Teams {
         refill(&mut self.team_of_rack, sites.rack_count, NONE);
     }
 
-    pub fn form(
-        &mut self,
-        sites: &Sites,
-        members: impl Iterator<Item = u32> + Clone,
-        price: impl Fn(u32) -> i64,
-    ) {
+    pub fn form(&mut self, members: &[u32], rack_of: impl Fn(u32) -> u32, price: impl Fn(u32) -> i64) {
         self.racks.drain(..).for_each(|rack| self.team_of_rack[rack as usize] = NONE);
         self.prices.clear();
-        let rack_of = |member: u32| if sites.is_on { sites.rack_of[member as usize] } else { 0 };
-        for member in members.clone() {
-            let team = &mut self.team_of_rack[rack_of(member) as usize];
+        self.sizes.clear();
+        for &member in members {
+            let (team, price) = (&mut self.team_of_rack[rack_of(member) as usize], price(member));
             if *team == NONE {
                 *team = self.racks.len() as u32;
                 self.racks.push(rack_of(member));
-                self.prices.push(i64::MAX);
+                self.prices.push(price);
+                self.sizes.push(0);
             }
-            self.prices[*team as usize] = self.prices[*team as usize].min(price(member));
+            let (lowest, size) = (&mut self.prices[*team as usize], &mut self.sizes[*team as usize]);
+            if price < *lowest {
+                (*lowest, *size) = (price, 0);
+            }
+            *size += usize::from(price == *lowest);
         }
         self.lowest_price = self.prices.iter().copied().min().unwrap_or(0);
-        self.members.group_by_row(self.racks.len(), || {
-            let by_team = members.clone().map(|member| (self.team_of_rack[rack_of(member) as usize], member));
-            by_team.filter(|&(team, member)| price(member) == self.prices[team as usize])
-        });
+        let mut filler =
+            self.members.refill_by_sizes(self.racks.len(), |sizes| sizes.copy_from_slice(&self.sizes));
+        for &member in members {
+            let team = self.team_of_rack[rack_of(member) as usize];
+            if price(member) == self.prices[team as usize] {
+                filler.put(team, member);
+            }
+        }
+    }
+
+    pub fn rack(&self, team: u32) -> u32 {
+        self.racks[team as usize]
     }
 
     /// The team in a rack, or `NONE`.

@@ -1,93 +1,37 @@
 //! Dense ids for names and lists. Ids follow first appearance, so hash order never shows.
+//!
+//! The values lie in flat buffers and the tables hold only ids, so that adding one does not allocate.
 
+use std::hash::{BuildHasher, Hasher};
 use std::ops::Index;
 
-use super::{NONE, Rows, footprint, refill};
+use hashbrown::HashTable;
+use rustc_hash::{FxBuildHasher, FxHasher};
+
+use super::{Rows, footprint};
 
 #[inline]
-fn mix(hash: u64, word: u64) -> u64 {
-    let product = u128::from(hash ^ word) * 0x9E37_79B9_7F4A_7C15;
-    product as u64 ^ (product >> 64) as u64
+fn hash_name(name: &[u8]) -> u64 {
+    let mut hasher = FxHasher::default();
+    hasher.write(name);
+    hasher.finish()
 }
 
+/// Names are so short that a call to memcmp costs more than this, and mostly differ at the end.
 #[inline]
-pub(crate) fn hash_words(words: &[u32]) -> u32 {
-    let (pairs, rest) = words.as_chunks::<2>();
-    let seed = (words.len() as u64) << 40 | 1 << 63;
-    let hash =
-        pairs.iter().fold(seed, |hash, &[low, high]| mix(hash, u64::from(high) << 32 | u64::from(low)));
-    rest.iter().fold(hash, |hash, &word| mix(hash, word.into())) as u32
-}
-
-#[inline]
-fn hash_bytes(bytes: &[u8]) -> u32 {
-    let (words, rest) = bytes.as_chunks::<8>();
-    let seed = (bytes.len() as u64) << 40 | 1 << 63;
-    let hash = words.iter().fold(seed, |hash, &word| mix(hash, u64::from_le_bytes(word)));
-    let tail = match bytes.last_chunk::<8>() {
-        Some(&word) => u64::from_le_bytes(word),
-        None => rest.iter().fold(0, |tail, &byte| tail << 8 | u64::from(byte)),
-    };
-    mix(hash, tail) as u32
-}
-
-/// An open-addressing index over values that the caller stores by id.
-#[derive(Default)]
-pub(crate) struct Table {
-    /// A power of two long, or empty, and at most half full.
-    slots: Vec<u32>,
-    hashes: Vec<u32>,
-}
-footprint!(Table: slots, hashes);
-
-impl Table {
-    pub fn clear(&mut self) {
-        // Expect as many values as last time, which spares a steady group every rehash.
-        refill(&mut self.slots, Self::slots_for(self.hashes.len()), NONE);
-        self.hashes.clear();
-    }
-
-    fn slots_for(values: usize) -> usize {
-        (values * 2).next_power_of_two().max(16)
-    }
-
-    #[inline]
-    pub fn find(&self, hash: u32, mut is_match: impl FnMut(u32) -> bool) -> Option<u32> {
-        let mask = self.slots.len().wrapping_sub(1);
-        let mut slot = hash as usize & mask;
-        loop {
-            let id = *self.slots.get(slot).filter(|&&id| id != NONE)?;
-            if self.hashes[id as usize] == hash && is_match(id) {
-                return Some(id);
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len()
+        && match (a.last_chunk::<8>(), b.last_chunk::<8>()) {
+            (Some(a_end), Some(b_end)) => {
+                a_end == b_end && a.as_chunks::<8>().0.iter().zip(b.as_chunks().0).all(|(a, b)| a == b)
             }
-            slot = (slot + 1) & mask;
+            _ => a.iter().eq(b),
         }
-    }
-
-    /// Gives the next id to a value that `find` did not find.
-    pub fn insert(&mut self, hash: u32) -> u32 {
-        let id = self.hashes.len();
-        self.hashes.push(hash);
-        let mut unplaced = id;
-        if self.hashes.len() * 2 > self.slots.len() {
-            refill(&mut self.slots, Self::slots_for(self.hashes.len()), NONE);
-            unplaced = 0;
-        }
-        let mask = self.slots.len() - 1;
-        for (id, &hash) in self.hashes.iter().enumerate().skip(unplaced) {
-            let mut slot = hash as usize & mask;
-            while self.slots[slot] != NONE {
-                slot = (slot + 1) & mask;
-            }
-            self.slots[slot] = id as u32;
-        }
-        id as u32
-    }
 }
 
 #[derive(Default)]
 pub(crate) struct Names {
-    table: Table,
+    table: HashTable<u32>,
     text: String,
     spans: Vec<(usize, usize)>,
 }
@@ -104,25 +48,39 @@ impl Names {
         self.spans.len()
     }
 
+    /// The name, without the checks that slicing text takes.
+    #[inline]
+    pub fn bytes(&self, id: u32) -> &[u8] {
+        let (start, end) = self.spans[id as usize];
+        &self.text.as_bytes()[start..end]
+    }
+
     /// Whether `id` exists and has this name.
     #[inline]
     pub fn is_named(&self, id: u32, name: &[u8]) -> bool {
-        self.spans.get(id as usize).is_some_and(|&(start, end)| &self.text.as_bytes()[start..end] == name)
+        (id as usize) < self.len() && is_same(self.bytes(id), name)
     }
 
     #[inline]
     pub fn find(&self, name: &[u8]) -> Option<u32> {
-        self.table.find(hash_bytes(name), |id| self.is_named(id, name))
+        self.table.find(hash_name(name), |&id| self.is_named(id, name)).copied()
     }
 
     #[inline]
     pub fn intern(&mut self, name: &str) -> u32 {
-        let hash = hash_bytes(name.as_bytes());
-        self.table.find(hash, |id| self.is_named(id, name.as_bytes())).unwrap_or_else(|| {
-            self.spans.push((self.text.len(), self.text.len() + name.len()));
-            self.text.push_str(name);
-            self.table.insert(hash)
-        })
+        self.find(name.as_bytes()).unwrap_or_else(|| self.add(name))
+    }
+
+    fn add(&mut self, name: &str) -> u32 {
+        let Self { table, text, spans } = self;
+        let id = spans.len() as u32;
+        spans.push((text.len(), text.len() + name.len()));
+        text.push_str(name);
+        table.insert_unique(hash_name(name.as_bytes()), id, |&id| {
+            let (start, end) = spans[id as usize];
+            hash_name(&text.as_bytes()[start..end])
+        });
+        id
     }
 }
 
@@ -138,7 +96,7 @@ impl Index<u32> for Names {
 
 #[derive(Default)]
 pub(crate) struct Lists {
-    table: Table,
+    table: HashTable<u32>,
     rows: Rows<u32>,
 }
 footprint!(Lists: table, rows);
@@ -155,12 +113,13 @@ impl Lists {
 
     #[inline]
     pub fn intern(&mut self, list: &[u32]) -> u32 {
-        let hash = hash_words(list);
-        // Most lists are a few racks long, where a call to memcmp costs more than the comparison.
-        self.table.find(hash, |id| self.rows[id].iter().eq(list)).unwrap_or_else(|| {
-            self.rows.extend(list.iter().copied());
-            self.rows.finish_row();
-            self.table.insert(hash)
+        let Self { table, rows } = self;
+        let hash = FxBuildHasher.hash_one(list);
+        table.find(hash, |&id| rows[id] == *list).copied().unwrap_or_else(|| {
+            rows.extend(list.iter().copied());
+            let id = rows.finish_row();
+            table.insert_unique(hash, id, |&id| FxBuildHasher.hash_one(&rows[id]));
+            id
         })
     }
 }
@@ -171,5 +130,25 @@ impl Index<u32> for Lists {
     #[inline]
     fn index(&self, id: u32) -> &[u32] {
         &self.rows[id]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Names;
+
+    #[test]
+    fn names_that_differ_in_any_one_byte_get_different_ids() {
+        let mut names = Names::default();
+        for len in 0..40 {
+            let plain = "a".repeat(len);
+            let id = names.intern(&plain);
+            for place in 0..len {
+                let other = format!("{}b{}", &plain[..place], &plain[place + 1..]);
+                assert!(!names.is_named(id, other.as_bytes()), "{other}");
+                assert_eq!(names.intern(&other), id + 1 + place as u32);
+            }
+        }
+        assert!((0..names.len() as u32).all(|id| names.find(names[id].as_bytes()) == Some(id)));
     }
 }

@@ -3,7 +3,7 @@
 mod interner;
 mod rows;
 
-pub(crate) use interner::{Lists, Names, Table, hash_words};
+pub(crate) use interner::{Lists, Names};
 pub(crate) use rows::Rows;
 
 /// Stands for "no such index" wherever an `Option<u32>` would double a large array.
@@ -29,6 +29,12 @@ impl<T> Footprint for Vec<T> {
 impl<T> Footprint for std::collections::BinaryHeap<T> {
     fn footprint(&self) -> usize {
         self.capacity() * size_of::<T>()
+    }
+}
+
+impl<T> Footprint for hashbrown::HashTable<T> {
+    fn footprint(&self) -> usize {
+        self.allocation_size()
     }
 }
 

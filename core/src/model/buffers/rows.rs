@@ -38,6 +38,12 @@ impl<T: Copy + Default> Rows<T> {
         self.items.len()
     }
 
+    /// An item by its place among all rows' items.
+    #[inline]
+    pub fn item(&self, place: usize) -> T {
+        self.items[place]
+    }
+
     #[inline]
     pub fn push(&mut self, item: T) {
         self.items.push(item);
@@ -59,26 +65,42 @@ impl<T: Copy + Default> Rows<T> {
     /// `pairs` is called twice, to count and then to place, and must list the same pairs.
     #[inline]
     pub fn group_by_row<I: Iterator<Item = (u32, T)>>(&mut self, rows: usize, pairs: impl Fn() -> I) {
+        let mut filler =
+            self.refill_by_sizes(rows, |sizes| pairs().for_each(|(row, _)| sizes[row as usize] += 1));
+        pairs().for_each(|(row, item)| filler.put(row, item));
+    }
+
+    /// Starts a refill: `count` gives each row its size, from 0, and the filler must then get exactly those items.
+    #[inline]
+    pub fn refill_by_sizes(&mut self, rows: usize, count: impl FnOnce(&mut [usize])) -> Filler<'_, T> {
         refill(&mut self.ends, rows, 0);
-        let ends = &mut self.ends[..];
-        pairs().for_each(|(row, _)| ends[row as usize] += 1);
+        count(&mut self.ends);
         let mut total = 0;
-        for end in ends.iter_mut() {
+        for end in &mut self.ends {
             total += std::mem::replace(end, total);
         }
         self.items.resize(total, T::default());
-        let items = &mut self.items[..];
-        pairs().for_each(|(row, item)| {
-            let end = &mut ends[row as usize];
-            items[*end] = item;
-            *end += 1;
-        });
+        Filler { items: &mut self.items, ends: &mut self.ends }
     }
 
     #[inline]
     pub fn row_mut(&mut self, row: u32) -> &mut [T] {
         let start = self.start(row as usize);
         &mut self.items[start..self.ends[row as usize]]
+    }
+}
+
+pub(crate) struct Filler<'a, T> {
+    items: &'a mut [T],
+    ends: &'a mut [usize],
+}
+
+impl<T> Filler<'_, T> {
+    #[inline]
+    pub fn put(&mut self, row: u32, item: T) {
+        let end = &mut self.ends[row as usize];
+        *end += 1;
+        self.items[*end - 1] = item;
     }
 }
 

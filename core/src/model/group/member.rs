@@ -136,11 +136,12 @@ impl Group {
     }
 
     /// Names a topic from the wire. Clients sort their lists, so it is often the next one.
-    #[inline]
+    #[inline(always)]
     fn topic_after(&mut self, last: TopicId, name: &[u8]) -> TopicId {
-        if self.topic_names.is_named(last.0 + 1, name) {
-            return TopicId(last.0 + 1);
-        }
+        if self.topic_names.is_named(last.0 + 1, name) { TopicId(last.0 + 1) } else { self.topic_named(name) }
+    }
+
+    fn topic_named(&mut self, name: &[u8]) -> TopicId {
         match self.topic_names.find(name) {
             Some(topic) => TopicId(topic),
             None => self.topic(&String::from_utf8_lossy(name)),

@@ -15,6 +15,9 @@ use crate::model::buffers::{Rows, footprint, refill};
 /// Levels are in units of 2⁻²⁷. Two different costs are at least 10⁻⁸ apart, which is more.
 const LEVEL_BITS: u32 = 27;
 
+/// How many arcs for each party a sample of a dense network has.
+const SAMPLED_ARCS: usize = 8;
+
 /// Cohorts and audiences are *parties*: the cohorts by their own numbers, then the audiences.
 #[derive(Default)]
 pub(super) struct Balance {
@@ -160,7 +163,38 @@ impl Balance {
         if cohorts.len() == 1 {
             return false;
         }
+        // What holds with some of the arcs holds with all: the loads are reached, and in one basin.
+        let step = problem.audiences.cohort_audiences.total() / (SAMPLED_ARCS * self.parties.len());
+        if step >= 4
+            && run.len() == self.parties.len()
+            && self.reaches_loads(problem, run.clone(), total, step, network)
+            && self.labels[..run.len()].iter().all(|&label| label == 0)
+        {
+            return false;
+        }
+        if !self.reaches_loads(problem, run.clone(), total, 1, network) {
+            return true;
+        }
+        // The sink is the last node, so a party's label is a party, and stays within the run.
+        for (&party, &label) in self.parties[run.clone()].iter().zip(&self.labels) {
+            self.basin_of[party as usize] = run.start as u32 + label;
+        }
+        false
+    }
 
+    /// Whether the part's loads can be reached with about one in `step` of its arcs. If so, labels its basins.
+    fn reaches_loads(
+        &mut self,
+        problem: &Problem,
+        run: Range<usize>,
+        total: i32,
+        step: usize,
+        network: &mut Network,
+    ) -> bool {
+        let first_audience = problem.audiences.cohort_count() as u32;
+        let parties = &self.parties[run.clone()];
+        let cohorts = &parties[..parties.partition_point(|&party| party < first_audience)];
+        let size_of = |party: u32| self.audience_sizes[(party - first_audience) as usize];
         let sum = |cohort: u32, of: fn(Load) -> i32| -> i32 {
             self.cohort_members[cohort].iter().map(|&member| of(self.loads.members[member as usize])).sum()
         };
@@ -173,7 +207,9 @@ impl Balance {
         for &cohort in cohorts {
             let head = self.node_of[cohort as usize];
             network.add_arc(head, sink, sum(cohort, |load| load.max - load.min), 0, 0);
-            for &audience in &problem.audiences.cohort_audiences[cohort] {
+            let audiences = &problem.audiences.cohort_audiences[cohort];
+            let step = step.min(audiences.len() / SAMPLED_ARCS).max(1);
+            for &audience in audiences[cohort as usize % step..].iter().step_by(step) {
                 let party = (first_audience + audience) as usize;
                 if self.basin_of[party] as usize == run.start {
                     let tail = self.node_of[party];
@@ -189,20 +225,16 @@ impl Balance {
         }
         network.maximise();
         if network.reach_upstream_of_deficits() {
-            return true;
+            return false;
         }
         let least: i32 = cohorts.iter().map(|&cohort| sum(cohort, |load| load.min)).sum();
         network.add_supply(sink, least - total);
         network.maximise();
         if network.reach_downstream_of_surpluses() {
-            return true;
+            return false;
         }
-        // The sink is the last node, so a party's label is a party, and stays within the run.
         network.label_components(&mut self.labels);
-        for (&party, &label) in parties.iter().zip(&self.labels) {
-            self.basin_of[party as usize] = run.start as u32 + label;
-        }
-        false
+        true
     }
 
     fn split(&mut self, run: Range<usize>, network: &Network) {

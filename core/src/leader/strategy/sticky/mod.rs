@@ -16,7 +16,7 @@ use crate::leader::problem::Problem;
 use crate::model::buffers::footprint;
 use balance::Balance;
 use hosts::HostBalance;
-use lanes::{Grain, Lanes};
+use lanes::Lanes;
 use routes::{Goal, Routes};
 use spread::Evenness;
 
@@ -45,9 +45,10 @@ impl Sticky {
         balance.solve(problem, &mut tools.network);
         hosts.solve(problem, balance, &mut tools.network);
         tools.teams.reset(&problem.sites);
+        lanes.build(problem, balance);
 
         if spread == Spread::Strict {
-            lanes.build(problem, balance, Grain::Topic);
+            lanes.split(problem);
             let sink = evenness.solve(problem, balance, lanes, &mut tools.network);
             balance.loads.narrow(problem, &tools.network, sink, prices);
             let goal = Goal::PlaceEvenly { lane_prices: &evenness.lane_prices, member_prices: prices };
@@ -57,7 +58,6 @@ impl Sticky {
             return routes.deal(problem, lanes, tools, target);
         }
 
-        lanes.build(problem, balance, Grain::Audience);
         let sink = routes.build(problem, balance, lanes, Goal::Place, tools);
         tools.network.solve();
         if Goal::Place.needs_two_passes(problem) {
@@ -74,7 +74,7 @@ impl Sticky {
             }
         }
         balance.loads.narrow(problem, &tools.network, sink, prices);
-        lanes.build(problem, balance, Grain::Topic);
+        lanes.split(problem);
         routes.build(problem, balance, lanes, Goal::Spread { member_prices: prices }, tools);
         if tools.network.solve_within(if is_exact { u64::MAX } else { MAX_STEPS }) {
             routes.deal(problem, lanes, tools, target);

@@ -3,7 +3,7 @@
 use super::Balance;
 use super::lanes::{Lane, Lanes};
 use crate::leader::flow::{Costs, Network, UNBOUNDED};
-use crate::leader::problem::Problem;
+use crate::leader::problem::{Problem, Topic};
 use crate::model::buffers::{footprint, refill};
 
 /// The (member, topic) pairs that a network for spread has an arc for.
@@ -65,18 +65,27 @@ impl Evenness {
     /// Whether the target's spread is within half a percent of sharing each topic evenly, which
     /// nothing can beat.
     pub fn is_nearly_best(&mut self, problem: &Problem, balance: &Balance, target: &[u32]) -> bool {
+        let topics = || problem.order.topics.iter().zip(&problem.audiences.audience_of);
+        let even_spread = |(topic, &audience): (&Topic, &u32)| {
+            let takers = balance.takers(problem, audience).len() as u32;
+            let [takers, share, extra] = [takers, topic.size / takers, topic.size % takers].map(u64::from);
+            takers * share * share + extra * (2 * share + 1)
+        };
+        let mut allowance = topics().map(even_spread).sum::<u64>() / 200;
         refill(&mut self.counts, problem.member_count(), 0);
-        let (mut spread, mut bound) = (0, 0);
-        for (topic, &audience) in problem.order.topics.iter().zip(&problem.audiences.audience_of) {
-            let members = &target[topic.partitions()];
-            members.iter().for_each(|&member| self.counts[member as usize] += 1);
-            for &member in members {
-                spread += u64::from(std::mem::take(&mut self.counts[member as usize])).pow(2);
+        let counts = &mut self.counts[..];
+        topics().all(|(topic, audience)| {
+            // Counts start from the topic's first index, which no earlier topic's exceeds.
+            let mut spread = 0;
+            for &member in &target[topic.partitions()] {
+                let count = counts[member as usize].max(topic.start);
+                spread += 2 * u64::from(count - topic.start) + 1;
+                counts[member as usize] = count + 1;
             }
-            let (size, takers) = (u64::from(topic.size), balance.takers(problem, audience).len() as u64);
-            let (share, extra) = (size / takers, size % takers);
-            bound += takers * share * share + extra * (2 * share + 1);
-        }
-        spread <= bound + bound / 200
+            allowance
+                .checked_sub(spread - even_spread((topic, audience)))
+                .map(|left| allowance = left)
+                .is_some()
+        })
     }
 }

@@ -4,17 +4,21 @@ use super::ways::{Tariff, Ways};
 use super::{Entry, Goal, Map};
 use crate::leader::flow::{Network, UNBOUNDED};
 use crate::leader::problem::Problem;
-use crate::leader::strategy::sticky::lanes::{Cell, Lane};
+use crate::leader::strategy::sticky::lanes::{Cell, Kind, Lane};
 use crate::leader::strategy::sticky::spread::{even_counts, even_price};
 use crate::model::buffers::{NONE, footprint, refill};
 
 #[derive(Clone, Copy)]
 struct Pool {
-    site: u32,
+    /// The audience that `price` is for.
+    audience: u32,
     price: i64,
+    is_listed: bool,
     is_used: bool,
     node: u32,
 }
+
+const NO_POOL: Pool = Pool { audience: NONE, price: 0, is_listed: false, is_used: false, node: NONE };
 
 /// One member's dealings with the lane.
 #[derive(Clone, Copy)]
@@ -32,28 +36,40 @@ const WANTED: u32 = NONE - 1;
 /// What is indexed by site, member or team is blank between lanes.
 #[derive(Default)]
 pub(super) struct Scratch {
+    /// For each of the audience's kinds.
     ways: Vec<Ways>,
+    /// The lane's sites.
+    sites: Vec<u32>,
     pools: Vec<Pool>,
-    pool_of_site: Vec<u32>,
     pairs: Vec<Pair>,
-    holders: Vec<u32>,
     /// The members that have a pair node.
     paired: Vec<u32>,
     teams: Vec<u32>,
     team_nodes: Vec<u32>,
 }
-footprint!(Scratch: ways, pools, pool_of_site, pairs, holders, paired, teams, team_nodes);
+footprint!(Scratch: ways, sites, pools, pairs, paired, teams, team_nodes);
 
 impl Scratch {
     pub fn reset(&mut self, problem: &Problem) {
-        self.pools.clear();
-        self.holders.clear();
+        self.sites.clear();
         self.paired.clear();
         self.paired.reserve(problem.member_count());
         self.teams.clear();
-        refill(&mut self.pool_of_site, problem.sites.len(), NONE);
+        refill(&mut self.pools, problem.sites.len(), NO_POOL);
         refill(&mut self.pairs, problem.member_count(), NO_PAIR);
         refill(&mut self.team_nodes, problem.sites.rack_count, NONE);
+    }
+
+    /// Finds the ways of an audience's kinds, once for all of its lanes.
+    pub fn price(&mut self, audience: u32, kinds: &[Kind], tariff: &Tariff) {
+        self.ways.clear();
+        self.ways.extend(kinds.iter().map(|kind| {
+            let pool = &mut self.pools[kind.site as usize];
+            if pool.audience != audience {
+                (pool.audience, pool.price) = (audience, tariff.pool_price(kind.site));
+            }
+            tariff.ways(kind, pool.price)
+        }));
     }
 }
 
@@ -98,63 +114,71 @@ impl<'a> LaneBuilder<'a> {
         Self { lane, counts, price, tariff, network, map, scratch }
     }
 
-    pub fn build(mut self, cells: &[Cell]) {
+    pub fn build(mut self, kinds: &[Kind], cells: &[Cell]) {
         self.survey_cells(cells);
         let needs_anyone = self.survey_pools();
         self.add_teams();
         let anyone = if needs_anyone { self.add_anyone() } else { NONE };
         self.add_pools(anyone);
-        for (number, cell) in cells.iter().enumerate() {
-            let entry = self.add_cell(cell, self.scratch.ways[number]);
+        for cell in cells {
+            let entry =
+                self.add_cell(&kinds[cell.kind as usize], cell.count, self.scratch.ways[cell.kind as usize]);
             self.map.entries.push(entry);
         }
         self.close_pairs();
 
-        let Scratch { pools, pool_of_site, pairs, holders, paired, teams, team_nodes, .. } = self.scratch;
-        pools.drain(..).for_each(|pool| pool_of_site[pool.site as usize] = NONE);
-        holders.drain(..).chain(paired.drain(..)).for_each(|member| pairs[member as usize] = NO_PAIR);
+        let Scratch { ways, sites, pools, pairs, paired, teams, team_nodes } = self.scratch;
+        for site in sites.drain(..) {
+            let pool = &mut pools[site as usize];
+            (pool.is_listed, pool.is_used) = (false, false);
+        }
         teams.drain(..).for_each(|team| team_nodes[team as usize] = NONE);
+        if matches!(self.counts, Counts::Free) {
+            return;
+        }
+        if pairs.len() <= 4 * cells.len() {
+            paired.clear();
+            return pairs.fill(NO_PAIR);
+        }
+        let holders = cells.iter().flat_map(|cell| ways[cell.kind as usize].holders).filter(|&it| it != NONE);
+        holders.chain(paired.drain(..)).for_each(|member| pairs[member as usize] = NO_PAIR);
     }
 
     fn survey_cells(&mut self, cells: &[Cell]) {
-        let Scratch { ways, pools, pool_of_site, pairs, holders, .. } = self.scratch;
-        ways.clear();
+        let Scratch { ways, sites, pools, pairs, .. } = self.scratch;
+        let counts_pairs = !matches!(self.counts, Counts::Free);
         for cell in cells {
-            let pool = &mut pool_of_site[cell.site as usize];
-            if *pool == NONE {
-                *pool = pools.len() as u32;
-                pools.push(Pool {
-                    site: cell.site,
-                    price: self.tariff.pool_price(cell.site),
-                    is_used: false,
-                    node: NONE,
-                });
+            let &Ways { holders, site, to_pool, .. } = &ways[cell.kind as usize];
+            let pool = &mut pools[site as usize];
+            if !pool.is_listed {
+                pool.is_listed = true;
+                sites.push(site);
             }
-            let pool = &mut pools[*pool as usize];
-            let cell_ways = self.tariff.ways(cell, pool.price);
-            pool.is_used |= cell_ways.to_pool;
-            ways.push(cell_ways);
-            let has_choice = cell_ways.to_pool || cell_ways.holders[1].0 != NONE;
-            for (member, _) in cell_ways.holders {
-                let Some(pair) = pairs.get_mut(member as usize) else { break };
-                holders.push(member);
-                if has_choice { pair.ways_in += 1 } else { pair.fixed += cell.count }
+            pool.is_used |= to_pool;
+            if counts_pairs {
+                let has_choice = to_pool | (holders[1] != NONE);
+                for member in holders {
+                    let Some(pair) = pairs.get_mut(member as usize) else { break };
+                    pair.ways_in += u32::from(has_choice);
+                    pair.fixed += i32::from(!has_choice) * cell.count;
+                }
             }
         }
     }
 
     /// Marks the teams that the pools feed, and says whether any pool feeds anyone.
     fn survey_pools(&mut self) -> bool {
-        let Scratch { pools, teams, team_nodes, .. } = self.scratch;
+        let Scratch { sites, pools, teams, team_nodes, .. } = self.scratch;
         let mut want = |team: u32| {
             if std::mem::replace(&mut team_nodes[team as usize], WANTED) == NONE {
                 teams.push(team);
             }
         };
         let mut needs_anyone = false;
-        for pool in pools.iter().filter(|pool| pool.is_used) {
-            self.tariff.teams_from_pool(pool.site, pool.price).for_each(|(team, _)| want(team));
-            needs_anyone |= self.tariff.anyone_from_pool(pool.site, pool.price).is_some();
+        for &site in sites.iter() {
+            let Pool { price, is_used: true, .. } = pools[site as usize] else { continue };
+            self.tariff.teams_from_pool(site, price).for_each(|(team, _)| want(team));
+            needs_anyone |= self.tariff.anyone_from_pool(site, price).is_some();
         }
         if needs_anyone {
             self.tariff.teams_from_anyone().for_each(want);
@@ -180,6 +204,9 @@ impl<'a> LaneBuilder<'a> {
                 continue;
             }
             self.scratch.team_nodes[team as usize] = self.add_junction(0, self.price, |this, node| {
+                if matches!(this.counts, Counts::Free) {
+                    return this.network.add_free_arcs(node, &teams.members[team]);
+                }
                 for &member in &teams.members[team] {
                     let is_shared = this.scratch.pairs[member as usize].ways_in > 0;
                     this.add_way_in(node, member, is_shared, UNBOUNDED, 0, 0);
@@ -197,53 +224,55 @@ impl<'a> LaneBuilder<'a> {
     }
 
     fn add_pools(&mut self, anyone: u32) {
-        for place in 0..self.scratch.pools.len() {
-            let Pool { site, price, is_used: true, .. } = self.scratch.pools[place] else { continue };
+        for place in 0..self.scratch.sites.len() {
+            let site = self.scratch.sites[place];
+            let Pool { price, is_used: true, .. } = self.scratch.pools[site as usize] else { continue };
             let start = self.tariff.starting_price(price);
-            self.scratch.pools[place].node = self.add_junction(0, self.price + start, |this, node| {
-                for (team, cost) in this.tariff.teams_from_pool(site, price) {
-                    this.network.add_arc(node, this.scratch.team_nodes[team as usize], UNBOUNDED, cost, 0);
-                }
-                if let Some(cost) = this.tariff.anyone_from_pool(site, price) {
-                    this.network.add_arc(node, anyone, UNBOUNDED, cost, 0);
-                }
-            });
+            self.scratch.pools[site as usize].node =
+                self.add_junction(0, self.price + start, |this, node| {
+                    for (team, cost) in this.tariff.teams_from_pool(site, price) {
+                        this.network.add_arc(
+                            node,
+                            this.scratch.team_nodes[team as usize],
+                            UNBOUNDED,
+                            cost,
+                            0,
+                        );
+                    }
+                    if let Some(cost) = this.tariff.anyone_from_pool(site, price) {
+                        this.network.add_arc(node, anyone, UNBOUNDED, cost, 0);
+                    }
+                });
         }
     }
 
     #[inline]
-    fn add_cell(&mut self, cell: &Cell, Ways { holders, to_pool }: Ways) -> Entry {
-        let pool = self.scratch.pools[self.scratch.pool_of_site[cell.site as usize] as usize].node;
+    fn add_cell(&mut self, kind: &Kind, count: i32, Ways { holders, costs, site, to_pool }: Ways) -> Entry {
+        let pool = self.scratch.pools[site as usize].node;
         let is_shared = |this: &Self, member: u32| this.scratch.pairs[member as usize].ways_in > 1;
         match holders {
-            [(NONE, _), _] => {
-                self.network.add_supply(pool, cell.count);
+            [NONE, _] => {
+                self.network.add_supply(pool, count);
                 Entry::Node(pool)
             }
-            [(member, _), (NONE, _)] if !to_pool => {
-                self.network.add_supply(member, cell.count);
+            [member, NONE] if !to_pool => {
+                self.network.add_supply(member, count);
                 Entry::Node(member)
             }
-            [(member, cost), (NONE, _)] => {
-                self.network.add_supply(pool, cell.count);
-                self.add_way_in(pool, member, is_shared(self, member), cell.count, cost, cell.count);
-                self.network.add_tie_cost(self.tariff.tie_cost(cell, member));
+            [member, NONE] => {
+                self.network.add_supply(pool, count);
+                self.add_way_in(pool, member, is_shared(self, member), count, costs[0], count);
+                self.network.add_tie_cost(self.tariff.tie_cost(kind, member));
                 Entry::Keep(self.network.next_arc() - 1)
             }
-            [first, second] => {
+            _ => {
                 let pool_price = if to_pool { self.network.price(pool) } else { i64::MAX };
-                let price = pool_price.min(self.price + first.1.min(second.1));
-                Entry::Node(self.add_junction(cell.count, price, |this, node| {
-                    for (member, cost) in holders {
-                        this.add_way_in(
-                            node,
-                            member,
-                            is_shared(this, member),
-                            cell.count,
-                            cost,
-                            this.network.excess(node),
-                        );
-                        this.network.add_tie_cost(this.tariff.tie_cost(cell, member));
+                let price = pool_price.min(self.price + costs[0].min(costs[1]));
+                Entry::Node(self.add_junction(count, price, |this, node| {
+                    for (member, cost) in holders.into_iter().zip(costs) {
+                        let wanted = this.network.excess(node);
+                        this.add_way_in(node, member, is_shared(this, member), count, cost, wanted);
+                        this.network.add_tie_cost(this.tariff.tie_cost(kind, member));
                     }
                     if to_pool {
                         this.network.add_arc(node, pool, UNBOUNDED, 0, 0);
@@ -253,6 +282,7 @@ impl<'a> LaneBuilder<'a> {
         }
     }
 
+    #[inline]
     fn bounds(&self, member: u32) -> (i32, i32) {
         match self.counts {
             Counts::Bounded { lane_price, member_prices } => {
@@ -275,18 +305,22 @@ impl<'a> LaneBuilder<'a> {
     }
 
     /// Adds one arc that leads to `member`. `is_shared` says that the lane has others that do.
-    #[inline]
+    #[inline(always)]
     fn add_way_in(&mut self, tail: u32, member: u32, is_shared: bool, capacity: i32, cost: i64, wanted: i32) {
+        if matches!(self.counts, Counts::Free) {
+            return self.network.add_arc(tail, member, capacity, cost, wanted);
+        }
         let (least, most) = self.bounds(member);
-        if (is_shared || least > 0) && most > 0 && !matches!(self.counts, Counts::Free) {
+        if (is_shared || least > 0) && most > 0 {
             self.pair_node(member);
         }
         let pair = self.scratch.pairs[member as usize];
-        match self.counts {
-            _ if pair.node != NONE => self.network.add_arc(tail, pair.node, capacity, cost, wanted),
-            Counts::Rising => self.network.add_arc(tail, member, capacity, i64::from(pair.fixed) + 1, wanted),
-            _ => self.network.add_arc(tail, member, capacity.min(most), cost, wanted),
-        }
+        let (head, capacity, cost) = match self.counts {
+            _ if pair.node != NONE => (pair.node, capacity, cost),
+            Counts::Rising => (member, capacity, i64::from(pair.fixed) + 1),
+            _ => (member, capacity.min(most), cost),
+        };
+        self.network.add_arc(tail, head, capacity, cost, wanted);
     }
 
     fn close_pairs(&mut self) {

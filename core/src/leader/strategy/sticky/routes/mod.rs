@@ -11,6 +11,7 @@
 //! is its member's pair.
 
 mod builder;
+mod nests;
 mod ways;
 
 use std::ops::Range;
@@ -19,8 +20,10 @@ use super::lanes::Lanes;
 use super::{Balance, Tools};
 use crate::leader::flow::Costs;
 use crate::leader::problem::Problem;
+use crate::leader::strategy::teams::team_rack;
 use crate::model::buffers::{NONE, footprint, refill};
 use builder::{LaneBuilder, Scratch};
+use nests::Nests;
 use ways::Tariff;
 
 #[derive(Clone, Copy)]
@@ -38,6 +41,8 @@ impl<'a> Goal<'a> {
         if let Self::Spread { member_prices } = self { Some(member_prices) } else { None }
     }
 }
+
+const ROOM_FOR_PAIRS: usize = 50_000;
 
 /// Where a cell's partitions enter the network.
 #[derive(Clone, Copy)]
@@ -62,11 +67,12 @@ footprint!(Map: entries, junctions, pairs);
 pub(super) struct Routes {
     map: Map,
     scratch: Scratch,
+    nests: Nests,
     /// The dealer's stop for each node, and for each cell.
     node_stops: Vec<u32>,
     cell_stops: Vec<u32>,
 }
-footprint!(Routes: map, scratch, node_stops, cell_stops);
+footprint!(Routes: map, scratch, nests, node_stops, cell_stops);
 
 impl Routes {
     /// Fills the network, and returns its sink.
@@ -79,7 +85,7 @@ impl Routes {
         tools: &mut Tools,
     ) -> u32 {
         let Tools { network, teams, .. } = tools;
-        let Self { map, scratch, .. } = self;
+        let Self { map, scratch, nests, .. } = self;
         let prices = goal.placement_prices();
         network.reset(if prices.is_some() { Costs::Rising } else { Costs::Flat });
         balance.loads.add_members(network);
@@ -87,18 +93,35 @@ impl Routes {
         map.junctions.clear();
         map.pairs.clear();
         // A large group may need no pair nodes where a smaller one does.
-        map.pairs.reserve(lanes.cells.len());
+        map.pairs.reserve(lanes.cells.len().min(ROOM_FOR_PAIRS));
+        map.entries.reserve(lanes.cells.len());
         scratch.reset(problem);
+        let audiences = problem.audiences.len() as u32;
+        let takers = |audience: u32| balance.takers(problem, audience);
+        let rack_of = |member: u32| team_rack(&problem.sites, member);
+        let is_nested =
+            matches!(goal, Goal::Place) && nests::are_worthwhile(problem.member_count(), audiences, takers);
+        if is_nested {
+            nests.build(problem.member_count(), rack_of, audiences, takers, teams, |heads| {
+                let (node, first_arc) = (network.add_node(0, 0), network.next_arc());
+                network.add_free_arcs(node, heads);
+                map.junctions.push((node, first_arc..network.next_arc()));
+            });
+        }
         let mut audience = NONE;
         for (number, lane) in lanes.lanes.iter().enumerate() {
-            let takers = balance.takers(problem, lane.audience);
+            let (takers, kinds) = (takers(lane.audience), &lanes.kinds[lane.audience]);
             if std::mem::replace(&mut audience, lane.audience) != lane.audience {
-                let price = |member: u32| prices.map_or(0, |prices| prices[member as usize]);
-                teams.form(&problem.sites, takers.iter().copied(), price);
+                match prices {
+                    Some(prices) => teams.form(takers, rack_of, |member| prices[member as usize]),
+                    None if is_nested => teams.form(nests.outlets(audience), |node| nests.rack(node), |_| 0),
+                    None => teams.form(takers, rack_of, |_| 0),
+                }
+                scratch.price(audience, kinds, &Tariff::new(problem, teams, goal));
             }
             let tariff = Tariff::new(problem, teams, goal);
             let builder = LaneBuilder::new(lane, number, takers.len(), goal, tariff, network, map, scratch);
-            builder.build(&lanes.cells[lane.cells.clone()]);
+            builder.build(kinds, &lanes.cells[lane.cells.clone()]);
         }
         balance.loads.add_sink(problem, network)
     }

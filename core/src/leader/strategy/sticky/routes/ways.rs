@@ -2,15 +2,17 @@
 
 use super::Goal;
 use crate::leader::problem::{Problem, Reach, Sites};
-use crate::leader::strategy::sticky::lanes::Cell;
+use crate::leader::strategy::sticky::lanes::Kind;
 use crate::leader::strategy::teams::Teams;
 use crate::model::buffers::NONE;
 
-/// Where a cell may go. Costs are relative to going to a nearest member that has no claim.
+/// Where a kind may go. Costs are relative to going to a nearest member that has no claim.
 #[derive(Clone, Copy)]
 pub(super) struct Ways {
-    /// Members with a claim and what each costs; `NONE` fills from the end.
-    pub holders: [(u32, i64); 2],
+    /// Members with a claim; `NONE` fills from the end.
+    pub holders: [u32; 2],
+    pub costs: [i64; 2],
+    pub site: u32,
     pub to_pool: bool,
 }
 
@@ -104,39 +106,42 @@ impl<'a> Tariff<'a> {
     }
 
     #[inline]
-    fn saved(&self, cell: &Cell, member: u32) -> i64 {
-        i64::from(member == cell.owner) * self.moved + i64::from(member == cell.home) * STRAYED
+    fn saved(&self, kind: &Kind, member: u32) -> i64 {
+        i64::from(member == kind.owner) * self.moved + i64::from(member == kind.home) * STRAYED
     }
 
     /// The second cost of the way from a cell to one of its holders.
     #[inline]
-    pub fn tie_cost(&self, cell: &Cell, member: u32) -> i64 {
-        if self.has_two_passes { -self.saved(cell, member) } else { 0 }
+    pub fn tie_cost(&self, kind: &Kind, member: u32) -> i64 {
+        if self.has_two_passes { -self.saved(kind, member) } else { 0 }
     }
 
     #[inline]
-    pub fn ways(&self, cell: &Cell, pool_price: i64) -> Ways {
-        let way = |member: u32| {
+    fn cost_to_holder(&self, kind: &Kind, member: u32) -> i64 {
+        let remote = i64::from(self.sites.is_remote(kind.site, member, || true)) * self.remote;
+        let is_off = self.sites.is_off_leader(kind.site, self.sites.rack_of[member as usize], true);
+        let saved = if self.has_two_passes { 0 } else { self.saved(kind, member) };
+        remote + i64::from(is_off) * self.off_leader - saved
+    }
+
+    #[inline]
+    pub fn ways(&self, kind: &Kind, pool_price: i64) -> Ways {
+        let mut ways = Ways { holders: [NONE; 2], costs: [0; 2], site: kind.site, to_pool: true };
+        let (mut best, mut open) = (pool_price, 0);
+        for member in [kind.owner, if kind.home == kind.owner { NONE } else { kind.home }] {
             if member == NONE {
-                return (NONE, 0);
+                continue;
             }
-            let remote = i64::from(self.sites.is_remote(cell.site, member, || true)) * self.remote;
-            let is_off = self.sites.is_off_leader(cell.site, self.sites.rack_of[member as usize], true);
-            let saved = if self.has_two_passes { 0 } else { self.saved(cell, member) };
-            (member, remote + i64::from(is_off) * self.off_leader - saved)
-        };
-        let mut holders = [way(cell.owner), way(if cell.home == cell.owner { NONE } else { cell.home })];
-        let mut to_pool = true;
-        if let Some(prices) = self.prices {
-            let totals = holders
-                .map(|(member, cost)| prices.get(member as usize).map_or(i64::MAX, |price| price + cost));
-            let best = pool_price.min(totals[0]).min(totals[1]);
-            holders = [0, 1].map(|way| (if totals[way] == best { holders[way].0 } else { NONE }, 0));
-            to_pool = pool_price == best;
+            let cost = self.cost_to_holder(kind, member);
+            match self.prices.map(|prices| prices[member as usize] + cost) {
+                None => ways.costs[open] = cost,
+                Some(total) if total < best => (best, open, ways.to_pool) = (total, 0, false),
+                Some(total) if total > best => continue,
+                Some(_) => {}
+            }
+            ways.holders[open] = member;
+            open += 1;
         }
-        if holders[0].0 == NONE {
-            holders.swap(0, 1);
-        }
-        Ways { holders, to_pool }
+        ways
     }
 }
