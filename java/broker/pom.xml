@@ -41,6 +41,13 @@
       <version>${kafka.oldest.version}</version>
       <scope>provided</scope>
     </dependency>
+    <!-- The broker's own metadata image and describer. -->
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-group-coordinator</artifactId>
+      <version>${kafka.oldest.version}</version>
+      <scope>test</scope>
+    </dependency>
     <dependency>
       <groupId>org.slf4j</groupId>
       <artifactId>slf4j-api</artifactId>

@@ -73,6 +73,13 @@ final class BrokerSettings {
               : null;
       case "stickyrack.weight" -> "KIP-848 has no way for a member to send its weight";
       case "stickyrack.host" -> "KIP-848 shows a broker's assignor no member's host";
+      case "stickyrack.balance" ->
+          value.equals("load")
+              ? "KIP-848 has no way for a member to report its load; the plugin balances counts"
+              : null;
+      case "stickyrack.costs" ->
+          "costs belong to one group's topics, and need a client-side assignor; the plugin"
+              + " balances counts";
       case NativeLibrary.PATH_PROPERTY, NativeLibrary.TMPDIR_PROPERTY ->
           "this applies to the whole JVM: set it with -D in KAFKA_OPTS";
       default -> "the broker plugin's settings are stickyrack.locality and stickyrack.spread";

@@ -21,12 +21,9 @@ final class GroupConverter {
   /** A target assignment has no stale claims, so all members share a generation. */
   private static final int GENERATION = 0;
 
-  private record Target(Map<Uuid, Set<Integer>> partitions) implements MemberAssignment {}
-
   private final FlatGroup flat;
   private final List<String> memberIds = new ArrayList<>();
-  private final List<Uuid> topicIds = new ArrayList<>();
-  private final Map<Uuid, Integer> topicNumbers = new HashMap<>();
+  private final Topics topics = new Topics();
   private int[] subscribed = new int[16];
   private boolean anyMemberHasRack;
 
@@ -35,8 +32,9 @@ final class GroupConverter {
     flat.clear();
   }
 
-  void write(GroupSpec group, SubscribedTopicDescriber topics, boolean usesRacks) {
+  void writeMembers(GroupSpec group) {
     boolean sameTopics = group.subscriptionType() == SubscriptionType.HOMOGENEOUS;
+    OwnedReader owned = new OwnedReader(topics, flat);
     for (String id : group.memberIds()) {
       MemberSubscription subscription = group.memberSubscription(id);
       String rack = subscription.rackId().orElse("");
@@ -49,30 +47,20 @@ final class GroupConverter {
         writeSubscribed(subscription.subscribedTopicIds());
       }
       flat.beginOwned();
-      group.memberAssignment(id).partitions().forEach(this::writeOwned);
+      owned.copy(group.memberAssignment(id).partitions());
       flat.endMember();
       memberIds.add(id);
-    }
-    // Asking for racks is the dearest step, and changes nothing if all members are equally remote.
-    for (Uuid topic : topicIds) {
-      writeTopic(topic, topics, usesRacks && anyMemberHasRack);
     }
   }
 
   /** The set's size counts topics that do not exist, and its iterator leaves them out. */
-  private void writeSubscribed(Set<Uuid> topics) {
+  private void writeSubscribed(Set<Uuid> ids) {
     int count = 0;
-    for (Uuid topic : topics) {
-      Integer number = topicNumbers.get(topic);
-      if (number == null) {
-        number = topicIds.size();
-        topicIds.add(topic);
-        topicNumbers.put(topic, number);
-      }
+    for (Uuid topic : ids) {
       if (count == subscribed.length) {
         subscribed = Arrays.copyOf(subscribed, 2 * count);
       }
-      subscribed[count++] = number;
+      subscribed[count++] = topics.add(topic);
     }
     flat.beginTopics(count);
     for (int i = 0; i < count; i++) {
@@ -80,30 +68,16 @@ final class GroupConverter {
     }
   }
 
-  private void writeOwned(Uuid topic, Set<Integer> partitions) {
-    Integer number = topicNumbers.get(topic);
-    // Without a number the member no longer subscribes to it, and the claim counts for nothing.
-    if (number != null) {
-      for (int partition : partitions) {
-        flat.own(number, partition);
-      }
+  /** Writes the members' topics; {@code racks} is null if locality is off. */
+  void writeTopics(SubscribedTopicDescriber describer, RackCache racks) {
+    // Racks change nothing if all members are equally remote.
+    if (racks != null && anyMemberHasRack) {
+      racks.write(topics, describer, flat);
+      return;
     }
-  }
-
-  private void writeTopic(Uuid topic, SubscribedTopicDescriber topics, boolean withRacks) {
-    int partitions = topics.numPartitions(topic);
-    if (partitions < 0) {
-      flat.addTopic(topic.toString(), FlatGroup.NO_METADATA);
-    } else if (!withRacks) {
-      flat.addTopic(topic.toString(), partitions);
-    } else if (flat.addListedTopic(topic.toString(), partitions)) {
-      for (int partition = 0; partition < partitions; partition++) {
-        Set<String> racks = topics.racksForPartition(topic, partition);
-        flat.addPartition(racks.size());
-        for (String rack : racks) {
-          flat.addReplica(flat.rack(rack));
-        }
-      }
+    for (int topic = 0; topic < topics.size(); topic++) {
+      int partitions = describer.numPartitions(topics.id(topic));
+      flat.addTopic(topics.name(topic), partitions < 0 ? FlatGroup.NO_METADATA : partitions);
     }
   }
 
@@ -111,33 +85,9 @@ final class GroupConverter {
   GroupAssignment read(FlatBuffer output) {
     Map<String, MemberAssignment> members = new HashMap<>(2 * memberIds.size());
     for (String id : memberIds) {
-      members.put(id, new Target(readTarget(output)));
+      members.put(id, new Target(topics, output.nextInts(2 * output.next())));
       output.nextBlob();
     }
     return new GroupAssignment(members);
-  }
-
-  /**
-   * A topic's partitions arrive together and sorted. Like Kafka's own, the map has no empty set.
-   */
-  private Map<Uuid, Set<Integer>> readTarget(FlatBuffer output) {
-    int[] partitions = new int[output.next()];
-    Map<Uuid, Set<Integer>> target =
-        new HashMap<>(2 * Math.min(partitions.length, topicIds.size()));
-    int runTopic = -1;
-    int runStart = 0;
-    for (int i = 0; i < partitions.length; i++) {
-      int topic = output.next();
-      partitions[i] = output.next();
-      if (topic != runTopic && i > 0) {
-        target.put(topicIds.get(runTopic), new PartitionSet(partitions, runStart, i));
-        runStart = i;
-      }
-      runTopic = topic;
-    }
-    if (partitions.length > 0) {
-      target.put(topicIds.get(runTopic), new PartitionSet(partitions, runStart, partitions.length));
-    }
-    return target;
   }
 }

@@ -5,37 +5,33 @@ import java.util.Arrays;
 import java.util.Iterator;
 import java.util.NoSuchElementException;
 
-/** A sorted stretch of an array as an immutable set: one object, where a hash set takes many. */
+/** A sorted array as an immutable set: one object, where a hash set takes many. */
 final class PartitionSet extends AbstractSet<Integer> {
   private final int[] partitions;
-  private final int start;
-  private final int end;
 
-  PartitionSet(int[] partitions, int start, int end) {
+  PartitionSet(int[] partitions) {
     this.partitions = partitions;
-    this.start = start;
-    this.end = end;
   }
 
   @Override
   public int size() {
-    return end - start;
+    return partitions.length;
   }
 
   @Override
   public boolean contains(Object value) {
     return value instanceof Integer partition
-        && Arrays.binarySearch(partitions, start, end, partition) >= 0;
+        && Arrays.binarySearch(partitions, partition) >= 0;
   }
 
   @Override
   public Iterator<Integer> iterator() {
     return new Iterator<>() {
-      private int position = start;
+      private int position;
 
       @Override
       public boolean hasNext() {
-        return position < end;
+        return position < partitions.length;
       }
 
       @Override

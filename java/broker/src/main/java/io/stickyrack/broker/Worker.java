@@ -15,17 +15,20 @@ final class Worker implements AutoCloseable {
 
   private final FlatGroup flat = new FlatGroup();
   private final NativeAssignor core;
-  private final boolean usesRacks;
+
+  /** Null if locality is off. */
+  private final RackCache racks;
 
   Worker(Map<String, String> options) {
     core = NativeAssignor.stateless(options);
-    usesRacks = !"off".equals(options.get("locality"));
+    racks = "off".equals(options.get("locality")) ? null : new RackCache();
   }
 
   GroupAssignment assign(GroupSpec group, SubscribedTopicDescriber topics) {
     long start = System.nanoTime();
     GroupConverter converter = new GroupConverter(flat);
-    converter.write(group, topics, usesRacks);
+    converter.writeMembers(group);
+    converter.writeTopics(topics, racks);
     GroupAssignment target = converter.read(core.assign(flat, NativeAssignor.Output.TARGET));
     if (LOG.isDebugEnabled()) {
       // The core takes each first rack for the leader's, which here it is not.
@@ -36,7 +39,7 @@ final class Worker implements AutoCloseable {
   }
 
   long bufferBytes() {
-    return flat.bufferBytes() + core.bufferBytes();
+    return flat.bufferBytes() + core.bufferBytes() + (racks == null ? 0 : racks.bytes());
   }
 
   @Override

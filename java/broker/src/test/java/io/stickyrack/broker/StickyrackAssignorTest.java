@@ -79,6 +79,20 @@ class StickyrackAssignorTest {
   }
 
   @Test
+  void eachTopicOfAResultIsFoundByItsId() {
+    for (long seed = 0; seed < 200; seed++) {
+      TestGroup group = TestGroup.random(seed);
+      for (Map<Uuid, Set<Integer>> target : group.assign(assignor).values()) {
+        Map<Uuid, Set<Integer>> listed = new HashMap<>(target);
+        assertEquals(listed.size(), target.size(), "seed " + seed);
+        for (Uuid topic : group.topics.keySet()) {
+          assertEquals(listed.get(topic), target.get(topic), "seed " + seed);
+        }
+      }
+    }
+  }
+
+  @Test
   void everyMemberHasAnEntryAndDeletedTopicsAreSkipped() {
     TestGroup group =
         new TestGroup().topic("t", List.of(Set.of())).member("a", "a", "t", "gone").member("b", "");
@@ -121,6 +135,8 @@ class StickyrackAssignorTest {
     "stickyrack.spread, wide, wide",
     "stickyrack.weight, 200, no way for a member to send its weight",
     "stickyrack.host, pod-1, no member's host",
+    "stickyrack.balance, load, no way for a member to report its load",
+    "stickyrack.costs, orders=4, need a client-side assignor",
     "stickyrack.strategy, range, stickyrack.locality and stickyrack.spread",
     "stickyrack.group.file, group.json, stickyrack.locality and stickyrack.spread",
     "stickyrack.tmpdir, /var/tmp, KAFKA_OPTS"

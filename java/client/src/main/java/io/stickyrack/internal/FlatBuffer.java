@@ -46,6 +46,13 @@ public final class FlatBuffer {
     put((int) value);
   }
 
+  /** Appends ints, without their count. */
+  void putAll(int[] values) {
+    reserve(values.length, 0);
+    System.arraycopy(values, 0, ints, intPosition, values.length);
+    intPosition += values.length;
+  }
+
   /** Appends a placeholder for a count that is known later, and returns its place. */
   public int putLater() {
     put(0);
@@ -103,6 +110,12 @@ public final class FlatBuffer {
   /** Reads a long. */
   public long nextLong() {
     return (long) next() << 32 | Integer.toUnsignedLong(next());
+  }
+
+  /** Reads that many ints. */
+  public int[] nextInts(int count) {
+    intPosition += count;
+    return Arrays.copyOfRange(ints, intPosition - count, intPosition);
   }
 
   /** Reads a double. */

@@ -25,13 +25,13 @@ public final class FlatGroup {
   private static final int FORM_FIELDS = 1;
   private static final int SAME_TOPICS = -1;
 
-  /** Holds the racks, then the whole input, and after the call the output. */
+  /** Holds the whole input, and after the call the output. */
   private final FlatBuffer whole = new FlatBuffer();
 
+  private final FlatBuffer racks = new FlatBuffer();
   private final FlatBuffer topics = new FlatBuffer();
   private final FlatBuffer members = new FlatBuffer();
   private final Map<String, Integer> rackNumbers = new HashMap<>();
-  private int rackCountPlace;
   private int topicCount;
   private int memberCount;
   private long partitionCount;
@@ -39,19 +39,26 @@ public final class FlatGroup {
   private int ownedCount;
 
   /** Creates an empty group. */
-  public FlatGroup() {
-    clear();
+  public FlatGroup() {}
+
+  /** Starts a new group. */
+  public void clear() {
+    clearMembers();
+    clearTopics();
   }
 
-  /** Starts a new group. The output of the last one becomes invalid. */
-  public void clear() {
-    whole.rewind();
-    topics.rewind();
+  /** Starts a new group, with the racks and topics of the last. */
+  public void clearMembers() {
     members.rewind();
-    rackNumbers.clear();
-    rackCountPlace = whole.putLater();
-    topicCount = 0;
     memberCount = 0;
+  }
+
+  /** Forgets the racks and topics. */
+  public void clearTopics() {
+    racks.rewind();
+    topics.rewind();
+    rackNumbers.clear();
+    topicCount = 0;
     partitionCount = 0;
   }
 
@@ -64,7 +71,7 @@ public final class FlatGroup {
     if (number == null) {
       number = rackNumbers.size();
       rackNumbers.put(name, number);
-      whole.putText(name);
+      racks.putText(name);
     }
     return number;
   }
@@ -100,6 +107,11 @@ public final class FlatGroup {
   /** Adds a replica, in a rack from {@link #rack}. */
   public void addReplica(int rack) {
     topics.put(rack);
+  }
+
+  /** Adds all of a topic's partitions, each as its count of replicas and then their racks. */
+  public void addPartitions(int[] replicas) {
+    topics.putAll(replicas);
   }
 
   /** Adds a whole member from the bytes of its subscription. */
@@ -162,12 +174,17 @@ public final class FlatGroup {
 
   /** Returns the Java heap that the arrays keep. */
   public long bufferBytes() {
-    return whole.capacityInBytes() + topics.capacityInBytes() + members.capacityInBytes();
+    return whole.capacityInBytes()
+        + racks.capacityInBytes()
+        + topics.capacityInBytes()
+        + members.capacityInBytes();
   }
 
-  /** Joins the sections. Call it once after each {@link #clear}. */
+  /** Joins the sections. The output of the last group becomes invalid. */
   FlatBuffer join() {
-    whole.set(rackCountPlace, rackNumbers.size());
+    whole.rewind();
+    whole.put(rackNumbers.size());
+    whole.append(racks);
     whole.put(topicCount);
     whole.append(topics);
     whole.put(memberCount);
