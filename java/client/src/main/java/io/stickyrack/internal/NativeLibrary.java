@@ -7,9 +7,11 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 
 /** Loads the native library, once for each class loader. */
 public final class NativeLibrary {
@@ -101,7 +103,7 @@ public final class NativeLibrary {
    */
   private static void unpackAndLink(InputStream library, Path parent, String name)
       throws IOException {
-    File folder = Files.createTempDirectory(parent, "stickyrack-").toFile();
+    File folder = newPrivateFolder(parent).toFile();
     File file = new File(folder, name);
     try {
       try (OutputStream copy = new FileOutputStream(file)) {
@@ -112,6 +114,20 @@ public final class NativeLibrary {
       // Windows refuses to delete a loaded library; there it stays behind.
       file.delete();
       folder.delete();
+    }
+  }
+
+  /**
+   * Seeding the random names of {@code createTempDirectory} takes as long as all else in loading.
+   * The name need not be secret: creating the folder fails if anything has that name.
+   */
+  private static Path newPrivateFolder(Path parent) throws IOException {
+    try {
+      return Files.createDirectory(
+          parent.resolve("stickyrack-" + System.nanoTime()),
+          PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
+    } catch (FileAlreadyExistsException | UnsupportedOperationException takenOrNotPosix) {
+      return Files.createTempDirectory(parent, "stickyrack-");
     }
   }
 

@@ -5,6 +5,7 @@ import static io.stickyrack.internal.Arguments.present;
 import io.stickyrack.internal.FlatBuffer;
 import io.stickyrack.internal.FlatGroup;
 import io.stickyrack.internal.NativeAssignor;
+import java.lang.ref.WeakReference;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -36,6 +37,14 @@ final class GroupConverter {
 
   private final int[] cachedRackNumbers = new int[RACK_CACHE_SIZE];
 
+  /**
+   * What the group's racks and topics were written from. A {@code Cluster} is immutable, and a
+   * consumer keeps one until it refreshes its metadata: usually for many rounds of a deploy.
+   */
+  private WeakReference<Cluster> writtenCluster = new WeakReference<>(null);
+
+  private String[] writtenTopics;
+
   GroupAssignment assign(NativeAssignor core, Cluster cluster, Map<String, Subscription> members) {
     long subscriptions = 0;
     for (Subscription member : members.values()) {
@@ -43,15 +52,19 @@ final class GroupConverter {
           present(present(member, "a subscription").topics(), "a member's topics").size();
     }
     core.checkSize(members.size(), subscriptions, 0);
-    group.clear();
+    group.clearMembers();
     topicNumbers.clear();
     topicNames.clear();
-    Arrays.fill(cachedRacks, null);
     List<String> ids = writeMembers(members);
-    writeTopics(cluster);
+    String[] names = topicNames.toArray(new String[0]);
+    if (cluster != writtenCluster.get() || !Arrays.equals(names, writtenTopics)) {
+      writtenCluster.clear();
+      writeTopics(cluster);
+      writtenCluster = new WeakReference<>(cluster);
+      writtenTopics = names;
+    }
     FlatBuffer output = core.assign(group, NativeAssignor.Output.ASSIGNMENT);
 
-    String[] names = topicNames.toArray(new String[0]);
     Map<String, Assignment> assignments = new HashMap<>(2 * ids.size());
     for (String id : ids) {
       assignments.put(id, readAssignment(output, names));
@@ -99,7 +112,9 @@ final class GroupConverter {
       // Kafka decodes a topic's partitions as a run that shares one String.
       if (present(partition, "an owned partition").topic() != name || name == null) {
         name = partition.topic();
-        number = topicNumber(name);
+        // It also sorts the topics, and comparing a new String costs less than hashing it.
+        boolean isNext = ++number < topicNames.size() && topicNames.get(number).equals(name);
+        number = isNext ? number : topicNumber(name);
       }
       group.own(number, partition.partition());
     }
@@ -116,6 +131,8 @@ final class GroupConverter {
   }
 
   private void writeTopics(Cluster cluster) {
+    group.clearTopics();
+    Arrays.fill(cachedRacks, null);
     boolean hasRacks = false;
     for (Node broker : cluster.nodes()) {
       hasRacks |= broker.hasRack();
@@ -134,20 +151,28 @@ final class GroupConverter {
 
   private void writeReplicas(List<PartitionInfo> partitions) {
     // A consumer's metadata lists a topic's partitions in hash order.
-    Node[][] ordered = new Node[partitions.size()][];
-    for (int i = 0; i < ordered.length; i++) {
-      PartitionInfo partition = partitions.get(i);
+    // They are scattered over the heap. Short loops over plain arrays let the waits overlap.
+    Object[] ordered = new Object[partitions.size()];
+    for (Object listed : partitions.toArray()) {
+      PartitionInfo partition = (PartitionInfo) listed;
       if (partition.partition() >= 0 && partition.partition() < ordered.length) {
         ordered[partition.partition()] = partition.replicas();
       }
     }
-    for (Node[] listed : ordered) {
-      Node[] replicas = listed == null ? NO_REPLICAS : listed;
-      group.addPartition(replicas.length);
+    int length = ordered.length;
+    for (Object replicas : ordered) {
+      length += replicas == null ? 0 : ((Node[]) replicas).length;
+    }
+    int[] racks = new int[length];
+    int end = 0;
+    for (Object listed : ordered) {
+      Node[] replicas = listed == null ? NO_REPLICAS : (Node[]) listed;
+      racks[end++] = replicas.length;
       for (Node replica : replicas) {
-        group.addReplica(rackNumber(replica));
+        racks[end++] = rackNumber(replica);
       }
     }
+    group.addPartitions(racks);
   }
 
   private int rackNumber(Node broker) {
