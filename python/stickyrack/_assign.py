@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from . import _native
 from ._errors import InvalidInputError
-from ._options import AssignOptions
+from ._options import AssignOptions, for_core
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -43,5 +43,5 @@ def assign(group: Mapping[str, Any], **options: Unpack[AssignOptions]) -> Result
         text = _ENCODER.encode(dict(group) if isinstance(group, Mapping) else group)
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInputError(f"group: {error}") from error
-    result: Result = json.loads(_native.assign_json(text, options))
+    result: Result = json.loads(_native.assign_json(text, for_core(options)))
     return result

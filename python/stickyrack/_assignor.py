@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from . import _native
 from ._group_file import group_file_path, write_group_file
-from ._options import MemberOptions, with_host
+from ._options import MemberOptions, for_member
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -24,7 +24,7 @@ class Assignor:
 
     def __init__(self, **options: Unpack[MemberOptions]) -> None:
         self._group_file = group_file_path(options.pop("group_file", None))
-        self._native = _native.Assignor(with_host(options))
+        self._native = _native.Assignor(for_member(options))
 
     @property
     def name(self) -> str:

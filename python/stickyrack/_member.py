@@ -8,12 +8,12 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, TypeVar
 
 from . import _native, _requests
 from ._errors import InternalError, InvalidInputError
 from ._group_file import group_file_path, write_group_file
-from ._options import MemberOptions, with_host
+from ._options import MemberOptions, WorkerOptions, for_member
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 log = logging.getLogger("stickyrack")
 
 UNKNOWN_SERVER_ERROR = -1
+# How long a broker has to answer when end offsets are measured.
+MEASURING_S = 5
 
 # Topic, partition, the next offset to read, its leader epoch (both -1 for none), and metadata.
 Position = tuple[str, int, int, int, str | None]
@@ -28,6 +30,11 @@ Position = tuple[str, int, int, int, str | None]
 Peer = tuple[str, str | None, bytes, bytes]
 # Name, error code, topic id (0 for none), and the broker ids of each partition's replicas.
 Topic = tuple[str, int, int, Sequence[Sequence[int]]]
+# For workers: a record's offset, its key's hash, and the size of its key and value.
+Row = tuple[int, int, int]
+# What to start, what to discard, and whether each partition that has changed is full.
+Turn = tuple[list[int], list[int], list[tuple[str, int, bool]]]
+Result = TypeVar("Result")
 Lane = Literal["join", "prompt"]
 Change = Literal["assigned", "revoked", "lost"]
 
@@ -80,9 +87,13 @@ class Driver(Protocol):
     def forget(self, partitions: list[Position]) -> None: ...
     def committed(self, token: int, code: int) -> None: ...
     def rebalancing(self, reason: str) -> None: ...
+    def measure(self, partitions: list[Position]) -> None: ...
     def settled(self) -> None: ...
     def left(self) -> None: ...
     def end(self, failure: tuple[int, str] | None) -> None: ...
+
+    def post(self, work: Callable[[], None]) -> None:
+        """Has it done soon, where events are given."""
 
     def progress(self) -> tuple[float, Iterable[Position]]:
         """For how many seconds the application has been silent, and what it has finished."""
@@ -101,7 +112,7 @@ class Member:
 
     def __init__(self, group_id: str | None, options: MemberOptions) -> None:
         self._group_file = group_file_path(options.pop("group_file", None))
-        self._native = _native.Member(with_host(options))
+        self._native = _native.Member(for_member(options))
         if group_id is None:
             raise InvalidInputError("stickyrack needs a consumer with a group_id")
         self.group_id = group_id
@@ -109,10 +120,15 @@ class Member:
         self.cooperative = self._native.cooperative
         self.lock = threading.RLock()
         self.ended = Ending()
+        self.has_workers = False
+        self._on_turn: Callable[[], None] = lambda: None
         self._is_alive = False
         self._is_retiring = False
         self._is_broken = False
         self._is_commanding = False
+        # A worker has left the driver something to do, which may begin with this command.
+        self._is_behind = False
+        self._polled: tuple[str, tuple[Any, ...]] | None = None
         self._times: tuple[int | None, int] = (None, 0)
 
     def start(self, **settings: Unpack[Settings]) -> None:
@@ -139,6 +155,11 @@ class Member:
     def stop(self) -> None:
         self._give(self._native.signal, "stop")
 
+    def stop_for_good(self) -> None:
+        """No life follows, even if this one ends in a failure."""
+        self.stop()
+        self.retire()
+
     def transactional(self) -> None:
         self._give(self._native.signal, "transactional")
 
@@ -156,6 +177,28 @@ class Member:
 
     def commit(self, token: int, offsets: Iterable[Position]) -> None:
         self._give(self._native.commit, token, offsets)
+
+    def ends(self, ends: Iterable[Position]) -> None:
+        self._give(self._native.ends, ends)
+
+    def work(self, options: WorkerOptions, on_turn: Callable[[], None]) -> int:
+        """Returns the concurrency. Workers may make the next four calls on their own threads."""
+        concurrency = self._keep_books(self._native.work, options)
+        self.has_workers, self._on_turn = True, on_turn
+        return concurrency
+
+    def add_records(self, topic: str, partition: int, rows: Iterable[Row]) -> list[int | None]:
+        return self._keep_books(self._native.add_records, topic, partition, rows)
+
+    def turn(self, finished: list[int]) -> Turn:
+        return self._keep_books(self._native.turn, finished)
+
+    def fail_record(self, id: int) -> bool:
+        return self._keep_books(self._native.fail_record, id)
+
+    def abandon_record(self, id: int) -> None:
+        self._is_retiring = True
+        self._keep_books(self._native.abandon_record, id)
 
     def drained(self, ticket: int) -> None:
         self._give_after_progress(self._native.drained, ticket)
@@ -216,6 +259,17 @@ class Member:
         """Each has a name, a help text, the label `cause` or None, and a value."""
         return self._native.metrics(_now_ms())
 
+    def _keep_books(self, call: Callable[..., Result], *arguments: object) -> Result:
+        """Commands seldom follow, and are left to the driver's own thread."""
+        with self.lock:
+            result = call(_now_ms(), *arguments)
+            if not (self._is_commanding or self._is_behind):
+                self._polled = self._native.poll_command()
+                if self._polled or self._native.times() != self._times:
+                    self._is_behind = True
+                    self.driver.post(lambda: self._give(lambda _: None))
+            return result
+
     def _give_after_progress(self, event: Callable[..., None], *arguments: object) -> None:
         with self.lock:
             silent_s, finished = self.driver.progress()
@@ -237,10 +291,11 @@ class Member:
                 self._end((UNKNOWN_SERVER_ERROR, str(error)))
 
     def _command(self) -> None:
-        self._is_commanding = True
+        self._is_commanding, self._is_behind = True, False
         try:
             while True:
-                if command := self._native.poll_command():
+                command, self._polled = self._polled or self._native.poll_command(), None
+                if command:
                     self._carry_out(*command)
                 elif (times := self._native.times()) != self._times:
                     deadline, deliver_until = self._times = times
@@ -261,6 +316,8 @@ class Member:
                 log_line(self.group_id, line, warns)
             case "end":
                 self._end(*arguments)
+            case "turn":
+                self._on_turn()
             case "led":
                 self._report()
             case "joined":

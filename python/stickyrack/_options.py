@@ -2,13 +2,19 @@
 
 import os
 import socket
-from typing import TypedDict
+from collections.abc import Mapping
+from typing import Literal, TypedDict
+
+from ._errors import InvalidOptionError
 
 
 class AssignOptions(TypedDict, total=False):
     strategy: str | None
     locality: str | None
     spread: str | None
+    balance: str | None
+    costs: Mapping[str, float] | str | None
+    load_window_ms: int | None
 
 
 class MemberOptions(AssignOptions, total=False):
@@ -17,6 +23,26 @@ class MemberOptions(AssignOptions, total=False):
     group_file: str | os.PathLike[str] | None
 
 
-def with_host(options: MemberOptions) -> MemberOptions:
+class WorkerOptions(TypedDict, total=False):
+    concurrency: int | None
+    order: Literal["key", "partition", "none"] | None
+    retries: int | None
+    max_records: int | None
+    max_bytes: int | None
+
+
+def for_core(options: Mapping[str, object]) -> Mapping[str, object]:
+    """The core reads `costs` as text."""
+    costs = options.get("costs")
+    if not isinstance(costs, Mapping):
+        return options
+    for topic, cost in costs.items():
+        if not isinstance(topic, str) or set(",:=") & set(f"{topic}{cost}"):
+            raise InvalidOptionError(f"costs must map topics to numbers, not {topic!r} to {cost!r}")
+    return {**options, "costs": ",".join(f"{topic}:{cost}" for topic, cost in costs.items())}
+
+
+def for_member(options: MemberOptions) -> Mapping[str, object]:
     """A live member runs on this machine, unless its options name another host."""
-    return {**options, "host": socket.gethostname()} if options.get("host") is None else options
+    host = options.get("host")
+    return for_core({**options, "host": socket.gethostname() if host is None else host})

@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
 
 import aiokafka
 
 from ._attachment import Attachment, check_version, make_member
 from ._errors import InvalidInputError
-from ._options import MemberOptions
+from ._options import MemberOptions, WorkerOptions
 from ._roster import enlist
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-__all__ = ["attach"]
+__all__ = ["attach", "run_workers"]
 
 
 def attach(
@@ -38,3 +39,22 @@ def attach(
     attachment = Attachment(member, take_over(consumer, member, migrating))
     enlist(member, consumer._client._client_id)
     return attachment
+
+
+async def run_workers(
+    consumer: aiokafka.AIOKafkaConsumer,
+    handler: Callable[[Any], Awaitable[object]],
+    *,
+    on_failure: Callable[[Any, Exception], object] | None = None,
+    **options: Unpack[WorkerOptions],
+) -> None:
+    """Awaits `handler` for many records at once, and in order for each key by default.
+
+    The consumer must be attached, started and subscribed. Only finished records are committed.
+    It returns when the member has retired. Cancelling it retires first, and a second cancellation
+    gives up at once. A record whose retries are spent goes to `on_failure`, which may be async;
+    without one the workers stop, and its error is raised. Stop the consumer next.
+    """
+    from ._aiokafka.workers import Workers
+
+    await Workers(consumer, handler, on_failure).run(options)

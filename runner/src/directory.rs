@@ -71,13 +71,20 @@ impl Directory {
     }
 
     pub fn list_topics(&self, create: &[&str], deadline: Instant) -> Result<Vec<String>> {
-        let broker = self.dial_any(&self.shutter, deadline)?;
+        let broker = self.dial(None, deadline)?;
         if !create.is_empty() {
             let request = metadata_request(create.iter().copied()).with_allow_auto_topic_creation(true);
             broker.call(4..=12, |_| request, deadline)?;
         }
         let all = broker.call(4..=12, |_| MetadataRequest::default().with_topics(None), deadline)?;
         Ok(all.topics.into_iter().filter_map(|topic| Some(topic.name?.to_string())).collect())
+    }
+
+    /// A connection outside the lanes: to that broker, or to any.
+    pub fn dial(&self, address: Option<&Address>, deadline: Instant) -> Result<Connection> {
+        let Some(address) = address else { return self.dial_any(&self.shutter, deadline) };
+        let connector = lock(&self.known).connector.clone();
+        connector.connect(address, &self.shutter, deadline)
     }
 
     fn dial_any(&self, shutter: &Shutter, deadline: Instant) -> Result<Connection> {

@@ -7,6 +7,7 @@
 #![forbid(unsafe_code)]
 
 mod directory;
+mod ends;
 mod line;
 mod replies;
 mod requests;
@@ -25,7 +26,7 @@ use crate::state::Shared;
 pub struct Setup {
     pub group: String,
     pub options: Options,
-    /// The runner sets `offers_eager`. It hears of no progress, so the wrapper names the offsets of every commit.
+    /// The runner sets `offers_eager`. Without workers the wrapper names the offsets of every commit.
     pub config: Config,
     /// The protocols that stay on offer after the member's own, while a group migrates.
     pub stock_protocols: Vec<String>,
@@ -50,9 +51,8 @@ pub enum Notice {
         token: u32,
         code: i16,
     },
-    /// As the commands of these names.
+    /// The workers are to take a turn.
     Turn,
-    Measure(Vec<Position>),
     /// The member has retired or stopped, for good. Nothing follows.
     Ended,
 }

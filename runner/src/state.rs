@@ -17,7 +17,7 @@ use crate::line::Line;
 use crate::replies::Reply;
 use crate::requests::Sender;
 use crate::stock::Stock;
-use crate::{Notice, Setup, lock};
+use crate::{Notice, Setup, lock, spawn};
 
 pub(crate) struct Shared {
     state: Mutex<State>,
@@ -43,6 +43,8 @@ pub(crate) struct State {
     pub sure_identity: Identity,
     /// Lost, and not forgotten yet.
     lost: BTreeSet<(Arc<str>, i32)>,
+    /// A look-up of end offsets is under way.
+    pub is_measuring: bool,
     is_alive: bool,
     /// The application has asked for the end, so no other life follows this one.
     is_finishing: bool,
@@ -71,6 +73,7 @@ impl Shared {
             notices: VecDeque::new(),
             seen_until: 0,
             lost: BTreeSet::new(),
+            is_measuring: false,
             is_alive: false,
             is_finishing: false,
             is_over: false,
@@ -135,7 +138,11 @@ impl Shared {
                 state.notices.push_back(Notice::Joined { identity, protocol });
             }
             Command::Turn => state.notices.push_back(Notice::Turn),
-            Command::Measure(partitions) => state.notices.push_back(Notice::Measure(partitions)),
+            Command::Measure(_) if state.is_measuring => {}
+            Command::Measure(partitions) => {
+                let shared = self.clone();
+                state.is_measuring = spawn("stickyrack-ends", move || shared.measure(&partitions)).is_ok();
+            }
             Command::Led => state.report(),
             Command::Rebalancing { .. } | Command::Settled => {}
             chore => state.leave_chore(chore),

@@ -7,7 +7,9 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer
+from aiokafka.errors import IllegalStateError
 
+from .._workers.desk import READ_BY_WORKERS
 from .coordinator import Coordinator
 from .driver import Driver
 from .hands import Reader
@@ -96,7 +98,10 @@ class AttachedConsumer(AIOKafkaConsumer):
     async def _stickyrack_read(
         self, reader: Reader | None, read: Any, partitions: tuple[Any, ...], limits: dict[str, Any]
     ) -> Any:
-        delivery = self._stickyrack_driver.delivery
+        driver = self._stickyrack_driver
+        if driver.member.has_workers:
+            raise IllegalStateError(READ_BY_WORKERS)
+        delivery = driver.delivery
         delivery.reader = reader or delivery.hands.come_back() or _running_task()
         return await read(self, *partitions, **limits)
 

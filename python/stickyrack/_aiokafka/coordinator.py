@@ -62,6 +62,7 @@ class Coordinator:
             if driver.listening.give_up():
                 log.warning("group %r: stopping without the listener", driver.member.group_id)
         await self._clerk.close()
+        await driver.measuring.close()
         await driver.link.close()
 
     def follow(self, subscription: Any) -> None:

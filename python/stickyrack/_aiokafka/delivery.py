@@ -50,6 +50,9 @@ class Delivery(Fetcher):
         self._attend_at = 0.0
         self._read_at = monotonic()
 
+    def is_awaited(self) -> bool:
+        return bool(self._waiters)
+
     def silent_s(self) -> float:
         return 0.0 if self._waiters else monotonic() - self._read_at
 
@@ -79,7 +82,7 @@ class Delivery(Fetcher):
     def update(self, partition: Partition) -> None:
         """Follows any change in a partition."""
         has_any = partition.records is not None or partition.error is not None
-        if has_any and partition.is_reading and not partition.paused:
+        if has_any and partition.is_reading and not (partition.paused or partition.is_full):
             self._ready[partition] = None
             self.wake()
         else:

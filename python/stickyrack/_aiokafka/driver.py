@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import math
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from aiokafka.structs import TopicPartition
@@ -13,12 +13,14 @@ from .. import _requests
 from .._member import Change, Lane, Member, Position
 from .delivery import Delivery
 from .directory import Directory
+from .ends import look_up_ends
 from .errors import FENCED_INSTANCE_ID, client_error, commit_error
 from .fetching import Fetching
 from .link import Link
 from .listener import Listening
 from .partition import Partition
 from .stock import StockAssignors
+from .tasks import Tasks
 
 _DEFAULT_HEARTBEAT_MS = 3000
 
@@ -36,6 +38,7 @@ class Driver:
         self.fetching = Fetching(consumer, self.directory, self.delivery, member.doubt)
         self.link = Link(consumer, member, self.directory, stock, self.delivery.fail)
         self.listening = Listening(member, self._interrupt)
+        self.measuring = Tasks(self.delivery.fail)
         self.delivery.plan_fetches = self.fetching.plan_soon
         self.delivery.close = self.fetching.close
         # After `unsubscribe` the member still has partitions that the application has not.
@@ -119,6 +122,9 @@ class Driver:
         finally:
             del self._commits[token]
 
+    def post(self, work: Callable[[], None]) -> None:
+        self._loop.call_soon(work)
+
     def send(self, ticket: int, lane: Lane, request: _requests.Request) -> None:
         self.link.send(ticket, lane, request)
 
@@ -153,10 +159,6 @@ class Driver:
     def halt(self, partitions: list[Position], is_lost: bool) -> None:
         for partition in self._find(partitions):
             self.delivery.halt(partition)
-        limit_s = self._consumer._max_poll_interval_ms / 1000
-        # One reader is stuck and others are not. It must not keep them out of the group for ever.
-        if is_lost and self.delivery.silent_s() < limit_s <= self.delivery.hands.awaited_s():
-            self.delivery.hands.abandon_all()
 
     def drain(self, ticket: int, partitions: list[Position]) -> None:
         self.delivery.hands.drain(self._find(partitions), lambda: self.member.drained(ticket))
@@ -173,6 +175,13 @@ class Driver:
         # The cause may be a topic that another member's pattern has found.
         if self._consumer._subscription.subscribed_pattern:
             self._consumer._client.force_metadata_update()
+
+    def measure(self, partitions: list[Position]) -> None:
+        async def measure() -> None:
+            self.member.ends(await look_up_ends(self.directory, partitions))
+
+        if not self.measuring:
+            self.measuring.spawn(measure())
 
     def settled(self) -> None:
         self._arrive()
@@ -201,7 +210,8 @@ class Driver:
             if offset is not None and offset != partition.reported:
                 partition.reported = offset
                 moved.append((partition.key.topic, partition.key.partition, offset, -1, None))
-        return max(self.delivery.silent_s(), hands.awaited_s()), moved
+        silent_s = 0.0 if self.member.has_workers else self.delivery.silent_s()
+        return max(silent_s, hands.awaited_s()), moved
 
     def reschedule(self, deadline: float | None, deliver_until: float) -> None:
         if self._timer is not None:
@@ -213,8 +223,13 @@ class Driver:
             self.delivery.deliver_until(math.inf if self._is_by_hand else deliver_until)
 
     def _ring(self) -> None:
-        self.delivery.hands.sweep()
+        hands, limit_s = self.delivery.hands, self._consumer._max_poll_interval_ms / 1000
+        hands.sweep()
+        is_one_stuck = self.delivery.silent_s() < limit_s <= hands.awaited_s()
         self.member.timeout()
+        # The partitions are lost by now. That reader must not keep the others out for ever.
+        if is_one_stuck:
+            hands.abandon_all()
 
     def _find(self, partitions: list[Position]) -> list[Partition]:
         return [self._held[topic, number] for topic, number, *_ in partitions]

@@ -45,8 +45,8 @@ async def fetch(
     reply = await line.send(apis.OFFSET_FETCH, group=group, topics=wanted, is_stable=is_stable)
     if reply.code:
         raise RefusedError(reply.code)
-    return [
-        ((topic.name, it.number, it.offset, -1 if it.epoch is None else it.epoch, None), it.code)
-        for topic in reply.topics
-        for it in topic.partitions
-    ]
+    return [(_position(topic, it), it.code) for topic in reply.topics for it in topic.partitions]
+
+
+def _position(topic: Any, it: Any) -> Position:
+    return topic.name, it.number, it.offset, -1 if it.epoch is None else it.epoch, it.metadata

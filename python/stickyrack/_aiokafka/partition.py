@@ -20,6 +20,8 @@ class Partition:
         self.reported = -1
         self.is_reading = False
         self.paused = False
+        # The workers want no more for now. One fetch is still kept ready for them.
+        self.is_full = False
 
         # What waits for the application: aiokafka's `PartitionRecords`, or an error.
         self.records: Any = None

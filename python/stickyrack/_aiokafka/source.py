@@ -9,6 +9,7 @@ from typing import Any
 from . import apis
 from .directory import Directory
 from .errors import RefusedError
+from .line import Line
 from .partition import Partition
 from .tasks import Tasks
 
@@ -78,24 +79,30 @@ class Source:
     async def list_ends(
         self, sides: Mapping[Partition, int], isolation: int
     ) -> dict[Partition, int]:
-        """It leaves out those that the broker refuses."""
-        topics: dict[str, list[Any]] = defaultdict(list)
-        for it, side in sides.items():
-            topics[it.key.topic].append({"number": it.key[1], "epoch": -1, "timestamp": side})
-        reply = await self._side.send(
-            apis.LIST_OFFSETS,
-            replica=-1,
-            isolation=isolation,
-            topics=[{"name": name, "partitions": wanted} for name, wanted in topics.items()],
-        )
-        known = {it.key: it for it in sides}
-        return {
-            known[topic.name, answer.number]: answer.offset
-            for topic in reply.topics
-            for answer in topic.partitions
-            if not answer.code and answer.offset >= 0
-        }
+        found = await list_offsets(self._side, {it.key: at for it, at in sides.items()}, isolation)
+        return {it: found[it.key] for it in sides if it.key in found}
 
     def close(self) -> None:
         for line in (self._line, self._spare, self._side):
             line.close()
+
+
+async def list_offsets(
+    line: Line, sides: Mapping[tuple[str, int], int], isolation: int
+) -> dict[tuple[str, int], int]:
+    """It leaves out those that the broker refuses."""
+    topics: dict[str, list[Any]] = defaultdict(list)
+    for (name, number), side in sides.items():
+        topics[name].append({"number": number, "epoch": -1, "timestamp": side})
+    reply = await line.send(
+        apis.LIST_OFFSETS,
+        replica=-1,
+        isolation=isolation,
+        topics=[{"name": name, "partitions": wanted} for name, wanted in topics.items()],
+    )
+    return {
+        (topic.name, answer.number): answer.offset
+        for topic in reply.topics
+        for answer in topic.partitions
+        if not answer.code and answer.offset >= 0
+    }

@@ -162,9 +162,11 @@ class Consumer(confluent_kafka.Consumer):
                 code, named = KafkaError._ASSIGNMENT_LOST, []
             chosen = ledger.uncommitted(ledger.all()) if named is None else named
             chosen = [at for at in chosen if at[2] >= 0]
-            if not chosen and not asynchronous:
+            # With workers, any commit is one of what they have finished.
+            is_empty = not chosen and not (ledger.has_workers and code == KafkaError._NO_OFFSET)
+            if is_empty and not asynchronous:
                 raise failure(code, "Commit failed")
-            if not chosen:
+            if is_empty:
                 ledger.call_back(code, [])
                 return None
             if ledger.is_subscribed and asynchronous:
@@ -281,7 +283,7 @@ class Consumer(confluent_kafka.Consumer):
                 spell.is_paused = is_paused
             if changed:
                 reader.fetcher.take_back(changed)
-                named = [it.partition() for it in changed]
+                named = [it.partition() for it in changed if not it.is_crowded]
                 reader.fetcher.stock("pause" if is_paused else "resume", named)
 
     def memberid(self) -> str | None:  # type: ignore[override]

@@ -80,8 +80,14 @@ class Fetcher:
             self._drop(spells)
             self.stock("incremental_unassign", [it.partition() for it in spells])
             # librdkafka would keep it paused in its next spell.
-            if paused := [it.partition() for it in spells if it.is_paused]:
+            if paused := [it.partition() for it in spells if it.is_paused or it.is_crowded]:
                 self.stock("resume", paused)
+
+    def set_crowded(self, spell: Spell, is_crowded: bool) -> None:
+        spell.is_crowded = is_crowded
+        if not spell.is_paused:
+            self.take_back([spell])
+            self.stock("pause" if is_crowded else "resume", [spell.partition()])
 
     def fill(self, count: int, wait_s: float) -> None:
         """Waits for the buffer to have `count` messages."""
@@ -191,7 +197,9 @@ class Fetcher:
         if settings.reset in _EARLIEST:
             for spell in spells:
                 spell.start = OFFSET_BEGINNING
-        elif spells and settings.reset in _LATEST and settings.commits:
+        elif (
+            spells and settings.reset in _LATEST and (settings.commits or self._ledger.has_workers)
+        ):
             try:
                 wanted = [it.partition(OFFSET_END) for it in spells]
                 ends = self.stock("offsets_for_times", wanted, _END_LOOKUP_S)

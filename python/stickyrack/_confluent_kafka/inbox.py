@@ -19,6 +19,7 @@ class Inbox:
         self.is_stirred = True
         self.has_ended = False
         self.calls: deque[Callable[[], object]] = deque()
+        self.on_turn: Callable[[], None] = lambda: None
         self._wakings: queue.SimpleQueue[None] = queue.SimpleQueue()
 
     def stir(self) -> None:

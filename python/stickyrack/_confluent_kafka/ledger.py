@@ -24,6 +24,8 @@ class Ledger:
         self.spells: dict[Key, Spell] = {}
         # False while the application assigns partitions by hand, and librdkafka sends the commits.
         self.is_subscribed = False
+        # The member then knows what is finished, and commits it.
+        self.has_workers = False
         # Held from choosing offsets until the member has them, so that none overtakes a later one.
         self.lock = threading.RLock()
         self._runner = runner
@@ -39,7 +41,7 @@ class Ledger:
         return [spell for key in keys if (spell := self.spells.get(key))]
 
     def uncommitted(self, spells: Iterable[Spell]) -> list[Position]:
-        kept = (it for it in spells if not it.is_lost)
+        kept = (it for it in spells if not (it.is_lost or self.has_workers))
         return [at for it in kept if (at := it.stored) and at[2] > it.committed]
 
     def unsent(self) -> list[Position]:

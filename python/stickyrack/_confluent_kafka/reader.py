@@ -11,6 +11,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message
 from .. import _native
 from .._caller import is_exception_in_flight, is_interrupting
 from .._member import log_line
+from .._workers.desk import READ_BY_WORKERS
 from .chores import Chores
 from .fetcher import Fetcher
 from .inbox import Inbox
@@ -48,13 +49,15 @@ class Reader:
         self.is_task_done: bool | None = None
         # The task that waits for this poll has been cancelled.
         self.is_unwanted = False
-        self._runner = runner
-        self._settings = settings
-        self._inbox = inbox
-        self._ledger = ledger
+        self.runner = runner
+        self.settings = settings
+        self.inbox = inbox
+        self.ledger = ledger
+        # Once there are workers, only this thread reads.
+        self.workers_thread: int | None = None
         self._thread: int | None = None
-        self._is_polling = False
-        self._is_closing = False
+        self.is_polling = False
+        self.is_closing = False
         self._has_seen_the_end = False
         # What a callback asked for, to be done when it has returned.
         self._deferred: list[Callable[[], None]] = []
@@ -66,47 +69,49 @@ class Reader:
             raise RuntimeError("Consumer closed")
 
     def read(self, count: int, timeout: float) -> list[Any]:
-        inbox, fetcher, turn = self._inbox, self.fetcher, self.turn
+        inbox, fetcher, turn = self.inbox, self.fetcher, self.turn
         deadline = math.inf if timeout < 0 else monotonic() + timeout
         self.check_open()
         if self.chores.calling_thread == threading.get_ident():
             raise RuntimeError("a callback must not poll")
         with turn.lock:
+            if self.workers_thread not in (None, threading.get_ident()):
+                raise RuntimeError(READ_BY_WORKERS)
             inbox.calm_until = 0.0
-            self._thread, self._is_polling = threading.get_ident(), True
+            self._thread, self.is_polling = threading.get_ident(), True
         try:
             while True:
                 with turn.lock:
                     if (messages := self._step(count, deadline)) is not None:
-                        if not (fetcher.scouts or self.chores.errors):
+                        if not (fetcher.scouts or self.chores.errors or self.workers_thread):
                             inbox.calm(self._lease_until)
                         return messages
                 turn.give_way()
         finally:
-            self._is_polling = False
+            self.is_polling = False
             self._do_deferred()
 
     def recover(self) -> None:
         """The last poll has delivered nothing: it raised, or nobody waited for it any more."""
         with self.turn:
-            inbox = self._inbox
+            inbox = self.inbox
             inbox.buffer[:0], inbox.in_hand = self._in_hand(), None
-            if not self._is_closing:
+            if not self.is_closing:
                 self.fetcher.recover()
 
     def unsubscribe(self) -> None:
         if self.chores.calling_thread is not None:
             self._deferred.append(self.unsubscribe)
-        elif self.subscription and not self._is_closing:
+        elif self.subscription and not self.is_closing:
             self.subscription.end()
             self.subscription = None
             self.note_finished()
             self.chores.has_left = False
-            self._runner.subscribe([])
+            self.runner.subscribe([])
             try:
-                self._serve(lambda: self.chores.has_left and not self._ledger.spells)
+                self._serve(lambda: self.chores.has_left and not self.ledger.spells)
             finally:
-                self._ledger.is_subscribed = bool(self._ledger.spells)
+                self.ledger.is_subscribed = bool(self.ledger.spells)
                 self._do_deferred()
 
     def close(self) -> None:
@@ -115,23 +120,23 @@ class Reader:
             return
         if self.is_closed:
             return
-        is_inside_poll = self._is_polling and self._thread == threading.get_ident()
+        is_inside_poll = self.is_polling and self._thread == threading.get_ident()
         self.note_finished()
-        self._is_closing = True
-        self._inbox.stir()
+        self.is_closing = True
+        self.inbox.stir()
         try:
             if self.subscription:
                 self.subscription.end()
-            if self._ledger.is_subscribed:
+            if self.ledger.is_subscribed:
                 # The last commit must not land on a topic that has just been made again.
-                self._runner.doubt()
-                self._runner.stop()
+                self.runner.doubt()
+                self.runner.stop()
                 self._serve(lambda: False)
             else:
                 with self.turn:
-                    self.unassign(self._ledger.all())
+                    self.unassign(self.ledger.all())
         finally:
-            self._runner.abandon()
+            self.runner.abandon()
             # A signal handler's: librdkafka cannot end while its own poll is on the stack.
             if is_inside_poll:
                 self._deferred.append(self._close_client)
@@ -141,35 +146,35 @@ class Reader:
     def unassign(self, spells: list[Spell]) -> None:
         """For partitions that the application assigned by hand."""
         self.fetcher.stop(spells)
-        offsets = self._ledger.uncommitted(spells) if self._settings.commits else []
+        offsets = self.ledger.uncommitted(spells) if self.settings.commits else []
         for spell in spells:
-            self._ledger.spells.pop(spell.key, None)
+            self.ledger.spells.pop(spell.key, None)
         if offsets:
             try:
                 named = list(map(as_partition, offsets))
                 self.fetcher.stock("commit", offsets=named, asynchronous=True)
             except KafkaException as error:
-                log_line(self._settings.group_id, f"stickyrack: {error}", warns=True)
+                log_line(self.settings.group_id, f"stickyrack: {error}", warns=True)
 
     def finish_all(self) -> None:
         """For a commit that names no offsets, which vouches for the records in hand too."""
         with self.turn:
-            if not self._is_closing:
+            if not self.is_closing:
                 self.fetcher.finish()
 
     def note_finished(self) -> None:
         """For a call that gives partitions up, and is no poll."""
         with self.turn:
-            self._inbox.stir()
+            self.inbox.stir()
             is_done = self.is_task_done
             if is_done is None:
                 is_reader = self._thread == threading.get_ident()
                 is_done = is_reader and not is_exception_in_flight() and not is_interrupting()
-            if not self._is_closing:
+            if not self.is_closing:
                 self.fetcher.finish([] if is_done else self._in_hand())
 
     def _in_hand(self) -> list[Any]:
-        held = self._inbox.in_hand
+        held = self.inbox.in_hand
         return [held] if isinstance(held, Message) else held or []
 
     def _do_deferred(self) -> None:
@@ -183,17 +188,17 @@ class Reader:
             self.is_closed = True
             self.fetcher.close()
             self.fetcher.stock("close")
-        while self._inbox.calls:
-            self._inbox.calls.popleft()()
+        while self.inbox.calls:
+            self.inbox.calls.popleft()()
 
     def _serve(self, is_done: Callable[[], bool]) -> None:
         """A callback's exception comes out when all has been handed over."""
         failure: BaseException | None = None
         while True:
-            has_ended = self._inbox.has_ended
+            has_ended = self.inbox.has_ended
             try:
                 with self.turn:
-                    self._runner.lease(_CHECK_IN_S)
+                    self.runner.lease(_CHECK_IN_S)
                     self.chores.do()
             except BaseException as error:
                 if not self.chores.is_callbacks(error):
@@ -202,15 +207,15 @@ class Reader:
                 continue
             if has_ended or is_done():
                 break
-            self._inbox.wait(_SLICE_S)
+            self.inbox.wait(_SLICE_S)
         if failure:
             raise failure
 
     def _step(self, count: int, deadline: float) -> list[Any] | None:
-        inbox, fetcher, errors = self._inbox, self.fetcher, self.chores.errors
-        if not self._is_closing and not self._has_lease():
+        inbox, fetcher, errors = self.inbox, self.fetcher, self.chores.errors
+        if not self.is_closing and not self._has_lease():
             self._attend()
-        if self._is_closing or self._deferred or self.is_unwanted:
+        if self.is_closing or self._deferred or self.is_unwanted:
             return []
         if errors:
             return [errors.popleft()]
@@ -232,9 +237,9 @@ class Reader:
         is_late = monotonic() >= deadline
         if len(fetcher.buffer) < count and not is_late:
             return None
-        if fetcher.buffer and not self._is_closing and not self._has_lease():
+        if fetcher.buffer and not self.is_closing and not self._has_lease():
             self._attend()
-        may_deliver = monotonic() < self._lease_until and not (self._is_closing or self._deferred)
+        may_deliver = monotonic() < self._lease_until and not (self.is_closing or self._deferred)
         if may_deliver and (is_late or len(fetcher.buffer) >= count):
             inbox.in_hand, messages = inbox.buffer[:count], inbox.buffer[:count]
             del inbox.buffer[:count]
@@ -242,15 +247,15 @@ class Reader:
         return [] if is_late else None
 
     def _has_lease(self) -> bool:
-        return not self._inbox.is_stirred and monotonic() < self._lease_until
+        return not self.inbox.is_stirred and monotonic() < self._lease_until
 
     def _attend(self) -> None:
-        chores, ledger, now = self.chores, self._ledger, monotonic()
-        self._inbox.is_stirred, self._lease_until = False, 0.0
+        chores, ledger, now = self.chores, self.ledger, monotonic()
+        self.inbox.is_stirred, self._lease_until = False, 0.0
         silent_s, self._seen_at = now - self._seen_at, now
         is_due = chores.are_due()
-        if is_due and ledger.is_subscribed and silent_s > self._settings.stall_s and ledger.spells:
-            limit_ms = round(self._settings.stall_s * 1000)
+        if is_due and ledger.is_subscribed and silent_s > self.settings.stall_s and ledger.spells:
+            limit_ms = round(self.settings.stall_s * 1000)
             reason = f"Application maximum poll interval ({limit_ms}ms) exceeded"
             chores.report(KafkaError._MAX_POLL_EXCEEDED, reason)
         if is_due or now >= self._note_at:
@@ -258,14 +263,14 @@ class Reader:
             self.fetcher.finish()
         if is_due:
             chores.do()
-        if self._is_closing:
+        if self.is_closing:
             return
         if chores.retry_at is not None and now >= chores.retry_at:
             self._retry(now)
         if not ledger.is_subscribed and now >= self._commit_at:
             self._commit_by_hand(now)
         asked_at = monotonic()
-        lease_s = self._runner.lease(_CHECK_IN_S)
+        lease_s = self.runner.lease(_CHECK_IN_S)
         needs_none = not (ledger.is_subscribed and ledger.spells)
         self._lease_until = asked_at + (_CHECK_IN_S if needs_none else lease_s)
 
@@ -280,8 +285,8 @@ class Reader:
             self.subscription.renew()
 
     def _commit_by_hand(self, now: float) -> None:
-        if math.isfinite(self._settings.commit_gap_s):
-            self._commit_at = now + self._settings.commit_gap_s
-            if offsets := self._ledger.unsent():
-                self._ledger.note_sent(offsets)
+        if math.isfinite(self.settings.commit_gap_s):
+            self._commit_at = now + self.settings.commit_gap_s
+            if offsets := self.ledger.unsent():
+                self.ledger.note_sent(offsets)
                 self.fetcher.stock("commit", offsets=list(map(as_partition, offsets)))

@@ -39,6 +39,8 @@ class Relay:
                 match self._runner.next_notice(commit_at - monotonic()):
                     case ("wake", _):
                         self._inbox.stir()
+                    case ("turn", _):
+                        self._inbox.on_turn()
                     case ("committed", (token, code)):
                         self._ledger.committed(token, code)
                     case ("log", (line, warns)):

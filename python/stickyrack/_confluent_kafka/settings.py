@@ -7,7 +7,7 @@ from typing import Any, cast
 from .._errors import InvalidOptionError
 from .._group_file import group_file_path
 from .._member import Settings as MemberSettings
-from .._options import MemberOptions, with_host
+from .._options import MemberOptions, for_member
 
 _PREFIX = "stickyrack."
 _DEFAULT_HEARTBEAT_MS = 3000
@@ -31,10 +31,12 @@ class Settings:
                 raise InvalidOptionError(f"{key}={values[key]} is not supported: expected {only}")
 
         ours = {key: values.pop(key) for key in list(values) if key.startswith(_PREFIX)}
-        options = {key.removeprefix(_PREFIX): value for key, value in ours.items()}
+        options = {
+            key.removeprefix(_PREFIX).replace(".", "_"): value for key, value in ours.items()
+        }
         self.group_file = group_file_path(options.pop("group_file", None))
         options.pop("migrating", None)
-        self.options = with_host(cast(MemberOptions, options))
+        self.options = for_member(cast(MemberOptions, options))
         strategies = self._text("partition.assignment.strategy") or "range,roundrobin"
         is_migrating = self._flag("stickyrack.migrating", False)
         self.stock_protocols = _items(strategies) if is_migrating else []

@@ -28,6 +28,10 @@ class Spell:
     is_fetching: bool = False
     is_paused: bool = False
     is_lost: bool = False
+    # The workers want no more for now.
+    is_full: bool = False
+    # So much waits for them that librdkafka has been paused.
+    is_crowded: bool = False
 
     def at(self, offset: int, leader_epoch: int = -1) -> Position:
         return (*self.key, offset, leader_epoch, None)

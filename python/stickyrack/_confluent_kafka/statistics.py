@@ -7,7 +7,7 @@ from .ledger import Ledger
 
 def complete(text: str, ledger: Ledger, reads_committed: bool) -> str:
     statistics = json.loads(text)
-    for spell in ledger.all():
+    for spell in () if ledger.has_workers else ledger.all():
         topic, number = spell.key
         entry = statistics.get("topics", {}).get(topic, {}).get("partitions", {}).get(str(number))
         if entry is None:

@@ -61,6 +61,11 @@ class Subscription:
             if self._topics is not None and not self._is_over.is_set():
                 self._runner.subscribe(self._topics)
 
+    def start_member(self) -> None:
+        """Even if a pattern's topics are not known yet."""
+        with self._lock:
+            self._runner.subscribe(self._topics or [])
+
     def end(self) -> None:
         with self._lock:
             self._is_over.set()

@@ -24,15 +24,15 @@ Callback = Callable[[Offsets, object], object]
 class MemberCoordinator(ConsumerCoordinator):
     def set_up(self, driver: Driver, reader: Reader, fetcher: PromptFetcher) -> None:
         """Stands in for `__init__`, which ran when the object had the client's class."""
-        self._driver = driver
-        self._reader = reader
+        self.driver = driver
+        self.reader = reader
         self._fetcher = fetcher
 
     def commit_offsets_async(self, offsets: Offsets, callback: Callback | None = None) -> Future:
         if not self._subscription.partitions_auto_assigned():
             return super().commit_offsets_async(offsets, callback)
         offsets = self._prepare_commit(offsets)
-        future = self._manager.call_soon(self._driver.commit, offsets)
+        future = self._manager.call_soon(self.driver.commit, offsets)
         self.call_back_later(future, offsets, callback)
         return future
 
@@ -42,7 +42,7 @@ class MemberCoordinator(ConsumerCoordinator):
             return
         offsets = self._prepare_commit(offsets)
         limit_ms = self.config["request_timeout_ms"] if timeout_ms is None else timeout_ms
-        self._net.run(lambda: self._manager.wait_for(self._driver.commit(offsets), limit_ms))
+        self._net.run(lambda: self._manager.wait_for(self.driver.commit(offsets), limit_ms))
 
     def call_back_later(self, future: Future, offsets: Offsets, callback: Callback | None) -> None:
         """The application's next `poll`, commit or `close` makes the call."""
@@ -50,7 +50,7 @@ class MemberCoordinator(ConsumerCoordinator):
 
         def note(result: object) -> None:
             self.completed_offset_commits.append((callback, offsets, result))
-            self._driver.wake()
+            self.driver.wake()
 
         future.add_both(note)
 
@@ -69,10 +69,10 @@ class MemberCoordinator(ConsumerCoordinator):
         if not self._subscription.partitions_auto_assigned():
             return super().group_metadata()
         if self._manager.closed or threading.current_thread() is self._net._io_thread:
-            self._driver.member.transactional()
+            self.driver.member.transactional()
             return self._describe_member()
         # One that only looks at `state` has no transaction for which to wait out a join.
-        reader = self._reader
+        reader = self.reader
         waits = reader.has_delivered or reader.is_in_listener
         reader.has_delivered = reader.has_records_in_hand
         return self._net.run(self._describe_held_member, waits)
@@ -80,7 +80,7 @@ class MemberCoordinator(ConsumerCoordinator):
     def close(self, autocommit: bool = True, timeout_ms: float | None = None) -> None:
         limit_ms = self.config["request_timeout_ms"] if timeout_ms is None else timeout_ms
         try:
-            self._reader.stop(autocommit, limit_ms)
+            self.reader.stop(autocommit, limit_ms)
             if self._subscription.partitions_auto_assigned():
                 self._invoke_completed_offset_commit_callbacks()
             else:
@@ -102,18 +102,18 @@ class MemberCoordinator(ConsumerCoordinator):
         if self._manager.closed:
             raise errors.IllegalStateError("KafkaConsumer is closed")
         self._invoke_completed_offset_commit_callbacks()
-        for partition, at in offsets.items():
+        for partition, at in () if self.driver.member.has_workers else offsets.items():
             if isinstance(spell := self._subscription.assignment.get(partition), Spell):
                 spell.finish_up_to(at)
         return dict(offsets)
 
     async def _describe_held_member(self, waits: bool) -> ConsumerGroupMetadata:
-        await self._driver.hold_generation(waits)
+        await self.driver.hold_generation(waits)
         return self._describe_member()
 
     def _describe_member(self) -> ConsumerGroupMetadata:
-        member = self._driver.member
-        member_id, generation = self._driver.identity()
+        member = self.driver.member
+        member_id, generation = self.driver.identity()
         state = MemberState.STABLE if member.identity()[1] >= 0 else MemberState.UNJOINED
         return ConsumerGroupMetadata(
             self.group_id,

@@ -211,11 +211,11 @@ def _offset_fetch(group_id: str, request: _requests.Offsets) -> Any:
 
 
 def _committed_offsets(group: Any) -> list[tuple[Position, int]]:
+    def position(name: str, it: Any) -> Position:
+        return name, it.partition_index, it.committed_offset, it.committed_leader_epoch, it.metadata
+
     return [
-        (
-            (topic.name, it.partition_index, it.committed_offset, it.committed_leader_epoch, None),
-            it.error_code,
-        )
+        (position(topic.name, it), it.error_code)
         for topic in group.topics
         for it in topic.partitions
     ]

@@ -16,6 +16,7 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 from .. import _requests
 from .._member import Change, Lane, Member, Position
 from .courier import Courier
+from .ends import Ends
 from .spell import Spell, as_position
 from .stock_protocols import StockProtocols
 
@@ -44,6 +45,7 @@ class Driver:
         self._fetcher = consumer._fetcher
         self._stock = stock
         self._courier = Courier(member, consumer._coordinator, stock)
+        self._ends = Ends(consumer._manager, self._courier.link, member)
         self._spells: dict[tuple[str, int], Spell] = {}
         self._timer: Any = None
         self._commit_timer: Any = None
@@ -169,6 +171,8 @@ class Driver:
 
     def _auto_commit(self) -> None:
         self._plan_auto_commit()
+        if self.member.has_workers:
+            return self.member.commit_finished(None)
         spells = [spell for spell in self._spells.values() if spell.is_reading]
         offsets = {spell.partition: at for spell in spells if (at := spell.finished)}
         if not offsets or offsets == self._auto_committed:
@@ -238,6 +242,9 @@ class Driver:
     def rebalancing(self, reason: str) -> None:
         pass
 
+    def measure(self, partitions: list[Position]) -> None:
+        self._ends.measure(partitions)
+
     def settled(self) -> None:
         pass
 
@@ -258,6 +265,9 @@ class Driver:
 
     def progress(self) -> tuple[float, Iterable[Position]]:
         spells, self._to_report, seen_at = self._to_report, [], self.seen_at
+        if self.member.has_workers:
+            # For them this is only how far it has read, and the member knows what is finished.
+            spells, seen_at = list(self._spells.values()), None
         finished = [as_position(it.partition, at) for it in spells if (at := it.finished)]
         return 0.0 if seen_at is None else time.monotonic() - seen_at, finished
 

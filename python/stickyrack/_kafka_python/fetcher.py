@@ -18,6 +18,8 @@ from .versions import NEWEST
 # _HURRY_S more, in which its leader may name a nearer replica.
 _HURRIED_WAIT_MS = 10
 _HURRY_S = 0.5
+# Nor can one that the workers have paused, when its records run out. They have more in hand.
+_SHORT_WAIT_MS = 50
 # A partition may stay without a leader for long.
 _LONGEST_HURRY_S = 10.0
 # A firewall may have dropped a connection that has been idle for this long.
@@ -39,7 +41,7 @@ class PromptFetcher(Fetcher):
         """Stands in for `__init__`, which ran when the object had the client's class."""
         self._wake = wake
         self._doubt = doubt
-        self._hurry_until = 0.0
+        self._hurry_until = self._short_until = 0.0
         # The new partitions that no fetch has had yet, each with the end of its hurry.
         self._unfetched: dict[TopicPartition, float] = {}
         self._topic_ids: dict[str, UUID | None] = {}
@@ -72,6 +74,21 @@ class PromptFetcher(Fetcher):
         for node, since in self._held_since.items():
             if is_any_unknown or any(cluster.is_replica_node(it, node) for it in partitions):
                 self._cut_short(node, since)
+
+    def keep_fetches_short(self) -> None:
+        """Any thread may call it."""
+        self._short_until = time.monotonic() + _HURRY_S
+
+    def fetched_records(self, max_records: Any = None, update_offsets: bool = True) -> Any:
+        """The client goes back to a resumed partition's records only if it has none in line.
+
+        Those in line take their turn behind them, or they could keep it waiting for ever.
+        """
+        if self._paused_partition_records:
+            records, self._next_partition_records = self._next_partition_records, None
+            if records:
+                self._paused_partition_records[records.topic_partition] = records
+        return super().fetched_records(max_records, update_offsets)
 
     def close_idle_connections(self) -> None:
         for connection in self._manager.least_used_connections():
@@ -130,6 +147,8 @@ class PromptFetcher(Fetcher):
                 it: until for it, until in self._unfetched.items() if it in awaited and now < until
             }
         for node, (request, offsets) in requests.items():
+            if now < self._short_until:
+                request.max_wait_ms = min(request.max_wait_ms, _SHORT_WAIT_MS)
             if now < self._hurry_until:
                 request.max_wait_ms = min(request.max_wait_ms, _HURRIED_WAIT_MS)
             elif request.max_wait_ms > _HURRIED_WAIT_MS:

@@ -32,6 +32,10 @@ class Line:
     def is_dead(self) -> bool:
         return bool(self.ready.is_done and (self.ready.failed() or self.ready.value.closed))
 
+    def hang_up(self) -> None:
+        self.is_hung_up = True
+        self.close_connections()
+
     def close_connections(self) -> None:
         while self.connections:
             self.connections.pop().close()
@@ -57,14 +61,18 @@ class Link:
         if find_again:
             self._address = None
         if line := self._lines.pop(lane, None):
-            line.is_hung_up = True
-            line.close_connections()
+            line.hang_up()
 
     async def ask(self, line: Line, request: Any) -> Any:
         connection = await line.ready
         while connection.paused and not connection.closed:
             await self._manager._net.sleep(_THROTTLE_CHECK_S)
         return await connection.send_request(request, _NO_TIMEOUT_MS)
+
+    async def ask_broker(self, line: Line, name: str, broker: Any, request: Any) -> Any:
+        """On a new connection, which is closed with `line`."""
+        connection = await self._connect(line, name, broker.host, broker.port)
+        return await connection.send_request(request)
 
     async def _dial(self, line: Line, lane: Lane) -> KafkaConnection:
         address = self._address = self._address or await self._find(line)
@@ -87,7 +95,7 @@ class Link:
         found = Future()
         attempts = []
         try:
-            for broker in self._brokers():
+            for broker in self.brokers():
                 attempt = self._manager.call_soon(self._ask_for_coordinator, line, broker)
                 attempt.add_callback(lambda answer: found.is_done or found.success(answer))
                 attempts.append(attempt)
@@ -104,7 +112,7 @@ class Link:
             raise errors.for_code(found.value.error_code)
         return found.value.host, found.value.port
 
-    def _brokers(self) -> list[Any]:
+    def brokers(self) -> list[Any]:
         """Those that the client is connected to come first, and the bootstrap servers last."""
         cluster, pool = self._manager.cluster, self._manager._conns
         brokers = cluster.brokers()
@@ -113,11 +121,10 @@ class Link:
         return [*brokers, *cluster.bootstrap_brokers()]
 
     async def _ask_for_coordinator(self, line: Line, broker: Any) -> Any:
-        connection = await self._connect(line, "coordinator-search", broker.host, broker.port)
         request = FindCoordinatorRequest(
             key=self._group_id, key_type=0, coordinator_keys=[self._group_id]
         )
-        response = await connection.send_request(request)
+        response = await self.ask_broker(line, "coordinator-search", broker, request)
         return response.coordinators[0] if response.coordinators else response
 
     async def _wait(self, future: Future, timeout_ms: int) -> None:

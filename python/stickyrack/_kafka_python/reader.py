@@ -10,6 +10,8 @@ from kafka.structs import OffsetAndMetadata, TopicPartition
 from kafka.util import Timer
 
 from .._caller import is_exception_in_flight, is_interrupting
+from .._errors import InvalidInputError
+from .._workers.desk import READ_BY_WORKERS
 from .chores import Chores, ListenerError
 from .driver import Driver
 from .spell import Spell
@@ -38,6 +40,7 @@ class Reader:
         # Keeps a `close` on another thread out of a poll's steps.
         self._turn = threading.RLock()
         self._thread: int | None = None
+        self._workers_thread: int | None = None
         self._has_ended_a_poll = False
         # What an async listener asked for. It runs on the IO thread, which cannot wait.
         self._deferred: list[Callable[[], None]] = []
@@ -53,7 +56,9 @@ class Reader:
         consumer, driver = self._consumer, self._driver
         if self.is_in_listener and self._is_reading_thread():
             raise errors.IllegalStateError("a rebalance listener must not poll")
-        if not self._subscription.partitions_auto_assigned():
+        if self._workers_thread not in (None, threading.get_ident()):
+            raise errors.IllegalStateError(READ_BY_WORKERS)
+        if self._workers_thread is None and not self._subscription.partitions_auto_assigned():
             self._chores.do()
             stock_records: Records = self._stock_poll_once(timer, max_records, update_offsets)
             return stock_records
@@ -75,10 +80,26 @@ class Reader:
         finally:
             driver.seen_at = monotonic()
 
+    def begin_work(self, work: Callable[[], int]) -> int:
+        """`work` runs on the IO thread, once the member lives. Only this thread reads after it."""
+        driver = self._driver
+
+        def begin() -> int:
+            if not (driver.is_alive or driver.failure or driver.member.ended.done()):
+                self._begin()
+            return work()
+
+        with self._turn:
+            if self._thread and driver.seen_at is None and self._workers_thread is None:
+                raise InvalidInputError("workers need a consumer that no other thread reads")
+            concurrency: int = driver.call(begin)
+            self._workers_thread = threading.get_ident()
+        return concurrency
+
     def iterate(self) -> Iterator[Any]:
         """The records of one poll. Each is in hand until the application asks for the next."""
         consumer, driver = self._consumer, self._driver
-        if not self._subscription.partitions_auto_assigned():
+        if self._workers_thread is None and not self._subscription.partitions_auto_assigned():
             yield from self._stock_iterate()
             return
         timeout_ms = 1000 * max(0, consumer._consumer_timeout - monotonic())

@@ -18,6 +18,8 @@ class Spell(TopicPartitionState):
         self.partition = TopicPartition(*held[:2])
         self.is_reading = False
         self.is_lost = False
+        # Either makes it `paused`, for which the client keeps what it has fetched.
+        self._is_paused_by_application = self._is_full = False
         self._position = self._committed = _offset(held)
         # Where a successor should start.
         self.finished = self._position
@@ -27,6 +29,15 @@ class Spell(TopicPartitionState):
         if self._position is self._committed and not self.awaiting_reset:
             self._position = self.finished = _offset(at)
         self.is_reading = True
+
+    def pause(self) -> None:
+        self._is_paused_by_application = self.paused = True
+
+    def resume(self) -> None:
+        self._is_paused_by_application, self.paused = False, self._is_full
+
+    def set_full(self, is_full: bool) -> None:
+        self._is_full, self.paused = is_full, is_full or self._is_paused_by_application
 
     def is_fetchable(self) -> bool:
         return self.is_reading and bool(super().is_fetchable())

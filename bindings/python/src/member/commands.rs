@@ -91,7 +91,7 @@ fn names(topics: &[Arc<str>]) -> Vec<&str> {
     topics.iter().map(|topic| &**topic).collect()
 }
 
-pub fn rows(positions: &[Position]) -> Vec<(&str, i32, i64, i32, Option<&str>)> {
+fn rows(positions: &[Position]) -> Vec<(&str, i32, i64, i32, Option<&str>)> {
     (positions.iter())
         .map(|at| (&*at.topic, at.partition, at.offset, at.leader_epoch, at.metadata.as_deref()))
         .collect()

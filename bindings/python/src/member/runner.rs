@@ -90,11 +90,6 @@ impl Runner {
         self.give(offsets.py(), Event::Commit { token, offsets: &positions })
     }
 
-    fn ends(&self, ends: &Bound<'_, PyAny>) -> PyResult<()> {
-        let positions: Vec<PositionInput> = items(ends, "ends")?;
-        self.give(ends.py(), Event::Ends(&positions.iter().map(borrowed).collect::<Vec<_>>()))
-    }
-
     /// Returns the concurrency.
     fn work(&self, keywords: &Bound<'_, PyDict>) -> PyResult<u32> {
         let settings = workers::settings(keywords)?;
@@ -163,7 +158,6 @@ impl Runner {
             }
             Notice::Committed { token, code } => named(py, "committed", (token, code)),
             Notice::Turn => named(py, "turn", ()),
-            Notice::Measure(partitions) => named(py, "measure", (commands::rows(&partitions),)),
             Notice::Ended => named(py, "ended", ()),
         });
         call.transpose()

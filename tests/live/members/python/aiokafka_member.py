@@ -9,6 +9,7 @@ from aiokafka.coordinator.assignors.range import RangePartitionAssignor
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 from aiokafka.coordinator.assignors.sticky.sticky_assignor import StickyPartitionAssignor
 from aiokafka.errors import ConsumerStoppedError, KafkaError
+from program import now_ms
 
 ASSIGNORS = {
     assignor.name: assignor
@@ -108,10 +109,29 @@ async def read_records(program, consumer, listener):
             if not await work(program, consumer, listener, [record]):
                 return
             is_working = False
-        program.stopping = True
+        program.stop.set()
         await watch
     finally:
         watch.cancel()
+
+
+async def read_with_workers(program, consumer, _):
+    from stickyrack.aiokafka import run_workers
+
+    async def handle(record):
+        began = now_ms()
+        if (seconds := program.settings.handling_s(record.key)) is None:
+            await asyncio.Event().wait()
+        elif seconds:
+            await asyncio.sleep(seconds)
+        program.handled(record.topic, record.partition, record.offset, record.key, began)
+
+    work = asyncio.create_task(run_workers(consumer, handle, **program.settings.worker_options()))
+    while not (work.done() or program.stopping):
+        await asyncio.wait([work], timeout=0.1)
+    work.cancel()
+    with contextlib.suppress(asyncio.CancelledError):
+        await work
 
 
 async def main(program):
@@ -125,6 +145,8 @@ async def main(program):
         program.attached(attach(consumer, **settings.stickyrack_options()))
     listener = (StockListener if settings.stock else Listener)(program, consumer)
     read = read_records if settings.read == "record" else read_batches
+    if settings.workers is not None:
+        read = read_with_workers
     async with consumer:
         # Subscribing first would make `start` fail on a missing topic.
         consumer.subscribe(settings.topics.split(","), listener=listener)

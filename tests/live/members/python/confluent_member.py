@@ -30,6 +30,7 @@ def configuration(settings):
         "auto.commit.interval.ms": settings.commit_ms,
         "max.poll.interval.ms": settings.rebalance_ms,
         "topic.metadata.refresh.interval.ms": settings.metadata_ms,
+        "isolation.level": settings.isolation,
         "fetch.wait.max.ms": settings.fetch_wait_ms,
     }
     if settings.protocol == "classic":
@@ -105,6 +106,16 @@ class Member:
         return [it for it in [self.consumer.poll(WAIT_S)] if it is not None]
 
 
+def read_with_workers(program, consumer):
+    from stickyrack.confluent_kafka import run_workers
+
+    def handle(message):
+        program.handle(message.topic(), message.partition(), message.offset(), message.key())
+
+    with consumer:
+        run_workers(consumer, handle, stop=program.stop, **program.settings.worker_options())
+
+
 def run(program):
     member = Member(program)
     consumer, settings = member.consumer, program.settings
@@ -114,6 +125,8 @@ def run(program):
         on_revoke=member.on_revoke,
         on_lost=member.on_lost,
     )
+    if settings.workers is not None:
+        return read_with_workers(program, consumer)
     while not program.stopping:
         time.sleep(program.take_stall_s())
         for message in member.read():

@@ -128,6 +128,15 @@ def read_records(program, consumer):
             return
 
 
+def read_with_workers(program, consumer):
+    from stickyrack.kafka_python import run_workers
+
+    def handle(record):
+        program.handle(record.topic, record.partition, record.offset, record.key)
+
+    run_workers(consumer, handle, stop=program.stop, **program.settings.worker_options())
+
+
 def run(program):
     settings = program.settings
     options = settings.client_options(ASSIGNORS)
@@ -144,6 +153,8 @@ def run(program):
     read = read_records if settings.read == "record" else read_batches
     with consumer:
         consumer.subscribe(settings.topics.split(","), listener=listener)
+        if settings.workers is not None:
+            return read_with_workers(program, consumer)
         while not program.stopping:
             read(program, consumer)
             between_reads(program, consumer)

@@ -10,6 +10,10 @@ import time
 from dataclasses import dataclass
 
 
+def now_ms():
+    return time.time_ns() // 1_000_000
+
+
 @dataclass
 class Settings:
     client: str
@@ -28,6 +32,13 @@ class Settings:
     weight: str | None = None
     host: str | None = None
     group_file: str | None = None
+    balance: str | None = None
+    costs: str | None = None
+    load_window_ms: int | None = None
+    workers: int | None = None
+    order: str | None = None
+    stuck_key: str | None = None
+    isolation: str | None = None
     protocol: str = "classic"
     remote_assignor: str | None = None
     session_ms: int = 30000
@@ -44,6 +55,8 @@ class Settings:
     def __post_init__(self):
         if self.commit not in ("auto", "manual") or self.read not in ("batch", "record"):
             raise ValueError(f"there is no commit={self.commit} with read={self.read}")
+        if self.workers is None and (self.order or self.stuck_key):
+            raise ValueError("order and stuck_key need workers")
 
     @classmethod
     def parse(cls, arguments):
@@ -53,7 +66,15 @@ class Settings:
 
     def stickyrack_options(self):
         keys = ("strategy", "locality", "spread", "weight", "host", "group_file", "migrating")
-        return {key: getattr(self, key) for key in keys}
+        return {key: getattr(self, key) for key in (*keys, "balance", "costs", "load_window_ms")}
+
+    def worker_options(self):
+        return {"concurrency": self.workers, "order": self.order}
+
+    def handling_s(self, key):
+        """How long the workers' handler takes. `None` is for ever."""
+        is_stuck = self.stuck_key is not None and key == self.stuck_key.encode()
+        return None if is_stuck else self.process_ms / 1000
 
     def client_options(self, assignors):
         """The keyword arguments that kafka-python and aiokafka have in common."""
@@ -72,6 +93,7 @@ class Settings:
             "heartbeat_interval_ms": self.heartbeat_ms,
             "max_poll_interval_ms": self.rebalance_ms,
             "metadata_max_age_ms": self.metadata_ms,
+            "isolation_level": self.isolation,
             "fetch_max_wait_ms": self.fetch_wait_ms,
         }
         if names := self.strategy if self.stock else self.stock_strategy:
@@ -82,7 +104,7 @@ class Settings:
 
 class Program:
     def __init__(self):
-        self.stopping = False
+        self.stop = threading.Event()
         self._attachment = None
         self._stall_ms = 0
         self._uncommitted = {}
@@ -100,8 +122,12 @@ class Program:
         """The `stats` and `retire` commands go to what `attach` returned."""
         self._attachment = attachment
 
+    @property
+    def stopping(self):
+        return self.stop.is_set()
+
     def _stop(self, *_):
-        self.stopping = True
+        self.stop.set()
 
     def _overhear(self, record):
         """Only stickyrack's log tells of the leader's step, and of a join that changes nothing."""
@@ -122,11 +148,11 @@ class Program:
                     self._stall_ms = int(value)
                 case ["revoke_ms" | "process_ms" as key, value]:
                     setattr(self.settings, key, int(value))
-        self.stopping = True
+        self._stop()
 
     def emit(self, event, **fields):
         """One write, so that the lines of several threads do not mix."""
-        line = json.dumps({"event": event, "t": time.time_ns() // 1_000_000, **fields})
+        line = json.dumps({"event": event, "t": now_ms(), **fields})
         os.write(sys.stdout.fileno(), f"{line}\n".encode())
 
     def joined(self, generation, member_id, protocol=None):
@@ -145,6 +171,19 @@ class Program:
         self.emit("record", topic=topic, partition=partition, offset=offset)
         if self.settings.commit == "manual":
             self._uncommitted[topic, partition] = offset + 1
+
+    def handle(self, topic, partition, offset, key):
+        """The handler of workers on threads."""
+        began = now_ms()
+        if (seconds := self.settings.handling_s(key)) is None:
+            threading.Event().wait()
+        elif seconds:
+            time.sleep(seconds)
+        self.handled(topic, partition, offset, key, began)
+
+    def handled(self, topic, partition, offset, key, began):
+        text = None if key is None else key.decode(errors="replace")
+        self.emit("record", topic=topic, partition=partition, offset=offset, key=text, began=began)
 
     def take_stall_s(self):
         stall_ms, self._stall_ms = self._stall_ms, 0
