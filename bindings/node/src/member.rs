@@ -3,7 +3,7 @@
 mod command;
 mod event;
 mod values;
-mod workers;
+pub mod workers;
 
 use napi_derive::napi;
 use stickyrack_core::Sample;

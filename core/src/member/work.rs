@@ -66,6 +66,14 @@ impl Member {
         self.work()?.books.add(now, partition, records, ids)
     }
 
+    /// [`Books::seek`].
+    pub fn seek_records(&mut self, now_ms: u64, (topic, number): (&str, i32), offset: i64) -> Result<()> {
+        self.tick(now_ms);
+        self.work()?.books.seek(topic, number, offset);
+        self.advance();
+        Ok(())
+    }
+
     /// [`Books::turn`]. Take one after adding records, when handlers have returned, and at [`Command::Turn`].
     pub fn turn(&mut self, now_ms: u64, finished: &[u32]) -> Result<&Turn> {
         let now = self.tick(now_ms);

@@ -194,6 +194,15 @@ impl Books {
         }
     }
 
+    /// The application has sought `offset`. Nothing from there on counts as finished, even before it is read again.
+    pub fn seek(&mut self, topic: &str, number: i32, offset: i64) {
+        let goes_back = |&index: &usize| (0..self.partitions[index].next).contains(&offset);
+        if let Some(index) = self.find(topic, number).filter(goes_back) {
+            self.cut(index, offset);
+            self.mind_bounds(index);
+        }
+    }
+
     /// Takes the records whose handlers have returned. Nothing starts unless the member `may_deliver`.
     pub fn turn(&mut self, now_ms: u64, finished: &[u32], may_deliver: bool) -> Result<&Turn> {
         for &id in finished {

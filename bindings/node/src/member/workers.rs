@@ -1,12 +1,12 @@
 //! The calls of ordered workers.
 
-use napi::bindgen_prelude::{BigInt64Array, Uint32Array};
+use napi::bindgen_prelude::{BigInt, BigInt64Array, Uint32Array};
 use napi_derive::napi;
-use stickyrack_core::workers::Record;
+use stickyrack_core::workers::{Record, Settings};
 use stickyrack_core::{Error, ErrorKind};
 
 use super::RawGroupMember;
-use super::values::whole;
+use super::values::{offset, whole};
 use crate::{Result, guard};
 
 #[napi(object, object_from_js = false)]
@@ -22,6 +22,12 @@ pub struct RawTurn {
     pub start: Vec<u32>,
     pub discard: Option<Vec<u32>>,
     pub pause: Option<Vec<RawPause>>,
+}
+
+/// Refuses bad settings before a consumer is started with them.
+#[napi(catch_unwind)]
+pub fn check_workers(settings: Vec<(String, String)>) -> Result<()> {
+    guard(|| Settings::parse(settings.iter().map(|(key, value)| (&**key, &**value))).map(drop))
 }
 
 #[napi]
@@ -48,6 +54,12 @@ impl RawGroupMember {
             self.member.add_records(now_ms as u64, partition, &Vec::from_iter(records), &mut ids)?;
             Ok(ids.into_iter().map(|id| id.map_or(-1, |id| id as i32)).collect())
         })
+    }
+
+    #[napi(catch_unwind)]
+    pub fn seek_records(&mut self, now_ms: f64, topic: String, partition: f64, to: BigInt) -> Result<()> {
+        let now = now_ms as u64;
+        guard(|| self.member.seek_records(now, (&topic, whole(partition, "partition")?), offset(&to)?))
     }
 
     #[napi(catch_unwind)]
