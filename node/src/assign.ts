@@ -23,6 +23,15 @@ export interface GroupMember {
 export interface Group {
   topics: Record<string, Topic>
   members: readonly GroupMember[]
+  /** By topic: each partition's records a second, or null where that is not known. */
+  loads?: Record<string, readonly (number | null)[]>
+  /** Whether the partitions that nobody owns have just been given up. Default: a guess. */
+  round_two?: boolean
+}
+
+/** Counts by name, and `load` if the group has loads. */
+export type Score = Record<string, number> & {
+  load?: { busiest: number; yardstick: number; remote: number; off_leader: number }
 }
 
 export interface Result {
@@ -32,9 +41,9 @@ export interface Result {
   assignment: Record<string, Partitions>
   revoke: Record<string, Partitions>
   /** The target's. */
-  score: Record<string, number>
+  score: Score
   /** The score of what the members own now. */
-  current: Record<string, number>
+  current: Score
   warnings: string[]
 }
 

@@ -1,6 +1,6 @@
 import './unbundled.js'
 
-export type { Group, GroupMember, Partitions, Result } from './assign.js'
+export type { Group, GroupMember, Partitions, Result, Score } from './assign.js'
 export { assign } from './assign.js'
 export type { Assignment, JoinedGroup, JoinedMember, Rebalance, Subscription } from './assignor.js'
 export { Assignor } from './assignor.js'

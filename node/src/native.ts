@@ -28,6 +28,7 @@ interface Addon {
   assignJson(groupFile: string, options: string[][]): string
   subscribedTopics(subscriptions: Uint8Array[]): string[]
   checkSize(members: number, partitions: number, subscriptions: number): void
+  checkWorkers(settings: string[][]): void
   forcePanic(): void
   RawAssignor: new (options: string[][]) => RawAssignor
   RawGroupMember: new (options: string[][]) => RawGroupMember
@@ -85,6 +86,12 @@ export function checkSize(topics: readonly unknown[], members: readonly unknown[
   call(() => addon.checkSize(members.length, partitions, subscriptions))
 }
 
+/** The options that Node spells otherwise. One begins the message that refuses its value. */
+const CORE_NAMES = /^(load_window_ms|max_records|max_bytes)\b/
+
+const camelCase = (name: string): string =>
+  name.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase())
+
 /** Runs a call into the addon. Arguments are checked before, so a failed conversion is our bug. */
 export function call<T>(work: () => T): T {
   try {
@@ -92,6 +99,7 @@ export function call<T>(work: () => T): T {
   } catch (error) {
     if (error instanceof StickyrackError) throw error
     const { code, message } = error as { code: ErrorCode; message: string }
-    throw new StickyrackError(CODES.includes(code) ? code : 'internal', message)
+    const spelled = code === 'invalid_option' ? message.replace(CORE_NAMES, camelCase) : message
+    throw new StickyrackError(CODES.includes(code) ? code : 'internal', spelled)
   }
 }

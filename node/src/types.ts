@@ -18,6 +18,12 @@ export interface Options {
   weight?: number
   /** The machine that this member runs on, or `''` for none. Default: its host name. */
   host?: string
+  /** `load` evens out the members' records a second, and not their partitions. Default: `count`. */
+  balance?: 'count' | 'load'
+  /** Under `load`, what a record of each topic costs. Default: 1. */
+  costs?: Record<string, number>
+  /** Under `load`, how often traffic is measured. Default: 60,000. */
+  loadWindowMs?: number
 }
 
 export interface TopicPartitions {
@@ -54,4 +60,24 @@ export interface Attachment {
    * stops. Returns at once, with a promise of that end.
    */
   retire(): Promise<void>
+}
+
+export interface WorkerOptions<Message> {
+  /** How many handlers run at once. Default: 16. */
+  concurrency?: number
+  /** Which records of a partition are handled one after another. Default: `key`. */
+  order?: 'key' | 'partition' | 'none'
+  /** How often a record is tried again when its handler throws. Default: 3. */
+  retries?: number
+  /**
+   * Gets a record whose retries are spent, which is finished when this returns. If it is missing or
+   * throws, the workers stop with that error.
+   */
+  onFailure?: (record: Message, error: unknown) => unknown
+  /** A partition is paused at this many unfinished records. Default: 1,000 or 4 x `concurrency`. */
+  maxRecords?: number
+  /** Or when they fill its even share of this. Default: 64 MiB. */
+  maxBytes?: number
+  /** Stops the workers. */
+  signal?: AbortSignal
 }

@@ -6,10 +6,12 @@ import { type Deferred, deferred } from './async.js'
 import { Courier } from './courier.js'
 import type { Host } from './host.js'
 import type { Identity } from './link.js'
+import { Measurer } from './measurer.js'
 import type { Membership } from './membership.js'
 import { type Position, toTopics } from './partitions.js'
 import type { Change, Command, Event, RawGroupMember } from './raw.js'
 import { enrol, strikeOff } from './roster.js'
+import { type Employer, Workers } from './workers.js'
 
 const OUTSIDE: Identity = { memberId: '', generation: -1 }
 
@@ -18,7 +20,8 @@ const asError = (thrown: unknown): Error =>
 
 const closed = (): Error => new StickyrackError('closed', 'the consumer has stopped')
 
-export class Driver {
+export class Driver implements Employer {
+  readonly workers: Workers | undefined
   readonly #membership: Membership
   readonly #raw: RawGroupMember
   readonly #alarm = new Alarm(() => this.#onAlarm())
@@ -26,6 +29,7 @@ export class Driver {
   readonly #ended = deferred()
   #host!: Host
   #courier!: Courier
+  #measurer!: Measurer
   #state: 'new' | 'running' | 'stopping' | 'ended' = 'new'
   #settled: Deferred | undefined
   #joinEnded: Deferred | undefined
@@ -38,6 +42,7 @@ export class Driver {
   constructor(membership: Membership) {
     this.#membership = membership
     this.#raw = membership.raw
+    this.workers = membership.job && new Workers(membership.job, this, membership.waiters)
   }
 
   /** False once the session may have lapsed: another member may be reading by now. */
@@ -73,9 +78,11 @@ export class Driver {
     call(() => this.#raw.handle(performance.now(), event))
     this.#host = host
     this.#courier = new Courier(host)
+    this.#measurer = new Measurer(host.gauge)
     this.#state = 'running'
     this.#membership.driver = this
     enrol(this.#raw, host.names)
+    if (this.workers) this.#tell({ kind: 'Work', settings: this.workers.job.settings })
     this.#pump()
   }
 
@@ -135,6 +142,24 @@ export class Driver {
     }
   }
 
+  withMember(work: (raw: RawGroupMember, nowMs: number) => void): void {
+    if (!this.#isAlive) return
+    try {
+      call(() => work(this.#raw, performance.now()))
+      this.#pump()
+    } catch (error) {
+      this.#end(asError(error))
+    }
+  }
+
+  wakeReader(): void {
+    this.#host.reader.wake()
+  }
+
+  warn(message: string): void {
+    this.#host.logger.warn(message)
+  }
+
   async #awaitCommit(event: (token: number) => Event): Promise<void> {
     if (!this.#isAlive) throw closed()
     this.#lastToken = (this.#lastToken + 1) >>> 0
@@ -156,6 +181,7 @@ export class Driver {
     } else if (this.#state === 'running') {
       this.#state = 'stopping'
       this.#tell({ kind: 'Stop' })
+      this.workers?.wake()
     }
   }
 
@@ -220,7 +246,9 @@ export class Driver {
     }
     if (!this.#isAlive) return
     this.#alarm.ringBy(this.#raw.deadline())
-    if (!couldDeliver && this.mayDeliver) this.#host.reader.wake()
+    if (couldDeliver || !this.mayDeliver) return
+    this.#host.reader.wake()
+    this.workers?.wake()
   }
 
   #carryOut(command: Command): void {
@@ -244,13 +272,23 @@ export class Driver {
         reader.start(command.partitions)
         break
       case 'Halt':
+        if (command.isLost) this.workers?.lose(command.partitions)
         reader.halt(command.partitions, command.isLost)
         break
       case 'Drain':
         void this.#drain(command.ticket, command.partitions)
         break
       case 'Forget':
+        this.workers?.lose(command.partitions)
         reader.forget(command.partitions)
+        break
+      case 'Turn':
+        this.workers?.turnSoon()
+        break
+      case 'Measure':
+        void this.#measurer
+          .measure(command.partitions)
+          .then((ends) => ends && this.#tell({ kind: 'Ends', ends }))
         break
       case 'Committed':
         if (command.code === 0) this.#commits.get(command.token)?.resolve()
@@ -313,6 +351,8 @@ export class Driver {
     this.#state = 'ended'
     this.#deliverUntil = 0
     this.#alarm.cancel()
+    this.#measurer.cancel()
+    this.workers?.end()
     strikeOff(this.#raw)
     this.#courier.hangUp('join', false)
     this.#courier.hangUp('prompt', false)

@@ -1,5 +1,6 @@
 // The consumer that a driver runs the member for.
 import type { Identity, JoinReply, Link, MemberBytes } from './link.js'
+import type { Gauge } from './measurer.js'
 import type { Partition } from './partitions.js'
 import type { Reader } from './reader.js'
 
@@ -58,6 +59,7 @@ export interface Host {
   names: Names
   settings: Settings
   link: Link
+  gauge: Gauge
   reader: Reader
   observer: Observer
   logger: Logger

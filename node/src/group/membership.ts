@@ -1,9 +1,11 @@
 import { checkName, refuse } from '../checks.js'
+import { StickyrackError } from '../errors.js'
 import { addon, call } from '../native.js'
 import { memberOptionPairs } from '../options.js'
 import type { Attachment, AttachOptions, Listener } from '../types.js'
 import { writeGroupFile } from './group-file.js'
 import type { Logger } from './host.js'
+import type { Job } from './job.js'
 import type { Change, RawGroupMember } from './raw.js'
 import { Waiters } from './waiters.js'
 
@@ -16,6 +18,7 @@ export class Membership {
   /** The driver that started last. */
   driver: { retire(): Promise<void> } | undefined
   readonly #groupFile: string | undefined
+  #job: Job | undefined
 
   constructor(options: AttachOptions) {
     const { groupFile, migrating = false, onPartitionsAssigned: Assigned, ...others } = options
@@ -33,13 +36,38 @@ export class Membership {
     this.raw = call(() => new addon.RawGroupMember(memberOptionPairs(coreOptions)))
   }
 
+  /** The workers that are running. */
+  get job(): Job | undefined {
+    return this.#job?.isRunning ? this.#job : undefined
+  }
+
+  /** Call it just before `job.run`. */
+  employ(job: Job, isConsuming: boolean): void {
+    if (this.job || isConsuming) {
+      const cause = this.job ? 'has workers already' : 'is running already'
+      throw new StickyrackError('invalid_input', `runWorkers was given a consumer that ${cause}`)
+    }
+    this.#job = job
+  }
+
+  /** The workers would take what another reader is given for finished. */
+  checkHasNoWorkers(method: string): void {
+    if (this.job)
+      throw new StickyrackError('invalid_input', `${method} cannot be used while workers run`)
+  }
+
   attachment(): Attachment {
     return {
       stats: () => {
         const counters = call(() => this.raw.stats(performance.now()))
         return Object.fromEntries(counters.map(({ name, value }) => [name, value]))
       },
-      retire: async () => this.driver?.retire(),
+      retire: async () => {
+        const { job } = this
+        job?.stop()
+        await this.driver?.retire()
+        await job?.over
+      },
     }
   }
 

@@ -9,7 +9,7 @@ export interface Partition {
 export interface Position extends Partition {
   offset: bigint
   leaderEpoch?: number
-  /** Only in the application's own commits. */
+  /** Of a commit: the application's own, or the workers' list of what is finished beyond it. */
   metadata?: string | null
 }
 

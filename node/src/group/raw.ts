@@ -9,7 +9,7 @@ import type {
   MetadataReply,
   OffsetsReply,
 } from './link.js'
-import type { Position } from './partitions.js'
+import type { Partition, Position } from './partitions.js'
 
 export type Body =
   | { kind: 'None' }
@@ -21,6 +21,8 @@ export type Body =
 
 export type Event =
   | { kind: 'Start'; settings: Settings; offersEager: boolean }
+  | { kind: 'Work'; settings: string[][] }
+  | { kind: 'Ends'; ends: Position[] }
   | { kind: 'Subscribe'; topics: string[] }
   | { kind: 'Rejoin' | 'Retire' | 'Stop' | 'Timeout' | 'Transactional' | 'Doubt' }
   | { kind: 'Progress'; silentMs: number; finished: Position[] }
@@ -55,7 +57,7 @@ export type Change = 'Assigned' | 'Revoked' | 'Lost'
 export type Command =
   | { kind: 'Send'; ticket: number; lane: Lane; request: Request }
   | { kind: 'HangUp'; lane: Lane; findAgain: boolean }
-  | { kind: 'Hold' | 'Start' | 'Forget'; partitions: Position[] }
+  | { kind: 'Hold' | 'Start' | 'Forget' | 'Measure'; partitions: Position[] }
   | { kind: 'Tell'; ticket: number; change: Change; partitions: Position[] }
   | { kind: 'Halt'; partitions: Position[]; isLost: boolean }
   | { kind: 'Drain'; ticket: number; partitions: Position[] }
@@ -63,7 +65,7 @@ export type Command =
   | { kind: 'Rebalancing'; reason: string }
   | { kind: 'Joined'; identity: Identity; leader: string; protocol: string; partitions: Position[] }
   | { kind: 'Log'; isWarning: boolean; line: string }
-  | { kind: 'Led' | 'Settled' | 'Left' }
+  | { kind: 'Led' | 'Settled' | 'Left' | 'Turn' }
   | { kind: 'End'; failure?: { code: number; message: string } }
 
 export interface Sample {
@@ -73,9 +75,29 @@ export interface Sample {
   value: number
 }
 
+export interface Turn {
+  start: number[]
+  discard?: number[]
+  pause?: (Partition & { isPaused: boolean })[]
+}
+
 export interface RawGroupMember {
   handle(nowMs: number, event: Event): void
   pollCommand(): Command | null
+  /** Each record's number, or -1 for one that an earlier owner has finished. */
+  addRecords(
+    nowMs: number,
+    topic: string,
+    partition: number,
+    offsets: BigInt64Array,
+    keyHashes: Uint32Array,
+    sizes: Uint32Array,
+  ): number[]
+  seekRecords(nowMs: number, topic: string, partition: number, offset: bigint): void
+  turn(nowMs: number, finished: number[]): Turn
+  /** False if its retries are spent. */
+  failRecord(nowMs: number, id: number): boolean
+  abandonRecord(nowMs: number, id: number): void
   /** Infinity for none. */
   deadline(): number
   deliverUntil(): number

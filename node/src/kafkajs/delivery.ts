@@ -64,15 +64,21 @@ export class Delivery implements Pace {
   }
 
   silentMs(): number {
+    if (this.#context.driver.workers) return 0
     const now = performance.now()
     const silences = Array.from(this.#inHand.values(), ({ runner }) => now - runner.lastSignAt)
     return Math.max(0, ...silences)
   }
 
-  /** The session is sure again, or partitions have been halted. */
+  /** The session is sure again, the workers have room, or partitions have been halted or sought. */
   notify(): void {
     this.#change?.resolve()
     this.#change = undefined
+  }
+
+  untilChange(): Promise<void> {
+    this.#change ??= deferred()
+    return this.#change.promise
   }
 
   breathe(runner: PartitionRunner): Promise<void> | undefined {
@@ -84,10 +90,8 @@ export class Delivery implements Pace {
     const { driver } = this.#context
     runner.lastSignAt = Number.POSITIVE_INFINITY
     await setImmediate()
-    while (!driver.mayDeliver && !driver.hasEnded && runner.holding.state === 'reading') {
-      this.#change ??= deferred()
-      await this.#change.promise
-    }
+    while (!driver.mayDeliver && !driver.hasEnded && runner.holding.state === 'reading')
+      await this.untilChange()
     this.#turnAt = runner.lastSignAt = performance.now()
   }
 

@@ -181,7 +181,7 @@ export const OffsetFetch = api({
             partition: int32,
             offset: int64,
             leaderEpoch: since(5, skipped(int32)),
-            metadata: skipped(string),
+            metadata: string,
             code: int16,
           }),
         ),

@@ -1,14 +1,16 @@
 import '../unbundled.js'
-import type { Consumer, ConsumerRunConfig } from 'kafkajs'
+import type { Consumer, ConsumerRunConfig, EachMessagePayload } from 'kafkajs'
 import { checkName } from '../checks.js'
-import { claim } from '../group/claim.js'
+import { type Deferred, deferred } from '../group/async.js'
+import { claim, workersOf } from '../group/claim.js'
+import { Job } from '../group/job.js'
 import { Membership } from '../group/membership.js'
 import { checkOptionsObject } from '../options.js'
-import type { Attachment, AttachOptions } from '../types.js'
+import type { Attachment, AttachOptions, WorkerOptions } from '../types.js'
 import { type Internals, loadInternals, type Runner } from './internals.js'
 import { Takeover } from './takeover.js'
 
-export type { Attachment }
+export type { Attachment, WorkerOptions }
 
 export interface KafkajsOptions extends AttachOptions {
   /** Makes the member static: it keeps its partitions over a restart within the session timeout. */
@@ -56,16 +58,38 @@ export function attach(consumer: Consumer, options: KafkajsOptions = {}): Attach
   const { groupInstanceId, ...common } = checkOptionsObject(options)
   const instanceId = checkName(groupInstanceId, 'groupInstanceId') ?? null
   const membership = new Membership(common)
-  claim(consumer, isRunning(consumer))
+  claim(consumer, isRunning(consumer), runJob)
 
   const { run, stop, disconnect, describeGroup } = consumer
   let concurrency = 1
   let isStopWanted = false
   let latest: Takeover | undefined
+  /** Settled when the consumer that has workers has stopped for good. */
+  let stopped: Deferred | undefined
 
   const ending = (end: () => Promise<void>) => (): Promise<void> => {
     isStopWanted = true
-    return membership.waiters.watch(end())
+    return membership.waiters.watch(endJob(end()))
+  }
+  async function endJob(end: Promise<void>): Promise<void> {
+    const [job, ownStop] = [membership.job, stopped]
+    await end.finally(() => ownStop?.resolve())
+    await job?.over
+  }
+  function runJob(handler: unknown, given: object): Promise<void> {
+    const job = new Job(handler, given)
+    membership.employ(job, isRunning(consumer))
+    return job.run(async () => {
+      const ownStop = deferred()
+      const off = consumer.on(consumer.events.CRASH, ({ payload }) => {
+        if (!payload.restart) ownStop.reject(payload.error)
+      })
+      stopped = ownStop
+      concurrency = Number.POSITIVE_INFINITY
+      isStopWanted = false
+      // The runner only has to believe in a batch handler: its batches go to the workers.
+      await Promise.all([run({ eachBatch: async () => {} }), ownStop.promise]).finally(off)
+    }, ending(stop))
   }
   // kafkajs sets its timer to restart even if a stop came during the crash. A stop clears the timer,
   // unless it only joins one that is under way.
@@ -76,7 +100,8 @@ export function attach(consumer: Consumer, options: KafkajsOptions = {}): Attach
   Object.assign(consumer, {
     stop: ending(stop),
     disconnect: ending(disconnect),
-    run(config?: ConsumerRunConfig) {
+    async run(config?: ConsumerRunConfig) {
+      membership.checkHasNoWorkers('run')
       if (isRunning(consumer)) return run(config)
       // The Runner keeps every setting of `run` but this one.
       concurrency = Number(config?.partitionsConsumedConcurrently ?? 1)
@@ -97,4 +122,16 @@ export function attach(consumer: Consumer, options: KafkajsOptions = {}): Attach
   })
   const { stats, retire } = membership.attachment()
   return { stats, retire: ending(() => retire().then(stop)) }
+}
+
+/**
+ * Handles many records at once, in place of `consumer.run()`. It resolves when the consumer has been
+ * stopped and has retired, and rejects with the error that has ended the workers.
+ */
+export async function runWorkers(
+  consumer: Consumer,
+  handler: (record: EachMessagePayload) => unknown,
+  options: WorkerOptions<EachMessagePayload> = {},
+): Promise<void> {
+  await workersOf(consumer)(handler, options)
 }

@@ -1,6 +1,7 @@
 // The private parts of kafkajs 2.2.4 that the driver relies on.
 import type { EventEmitter } from 'node:events'
 import type { Socket } from 'node:net'
+import type { KafkaMessage } from 'kafkajs'
 import { isInstalled } from '../checks.js'
 import { StickyrackError } from '../errors.js'
 import type { Logger } from '../group/host.js'
@@ -109,6 +110,9 @@ export interface CommitRequest {
 
 export interface Batch {
   readonly fetchedOffset: string
+  readonly messages: KafkaMessage[]
+  /** Past the markers and aborted records that follow the last message. */
+  lastOffset(): string
 }
 
 export interface Runner {

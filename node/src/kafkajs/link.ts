@@ -79,7 +79,13 @@ export class KafkajsLink implements Link {
         const topics = byTopic(wanted, ({ partition }) => partition)
         const reply = await send(apis.OffsetFetch, { groupId, topics })
         const partitions = reply.topics.flatMap(({ topic, partitions }) =>
-          partitions.map(({ partition, offset, code }) => ({ topic, partition, offset, code })),
+          partitions.map(({ partition, offset, metadata, code }) => ({
+            topic,
+            partition,
+            offset,
+            metadata,
+            code,
+          })),
         )
         return { code: reply.code, partitions }
       },

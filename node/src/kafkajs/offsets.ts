@@ -33,8 +33,11 @@ export class Offsets {
   }
 
   move(holding: Holding, position: bigint): void {
+    const mayGoBack = holding.position < 0n || position < holding.position
     holding.position = position
     this.#moved.add(holding)
+    if (mayGoBack && this.#holdings.get(holding.key) === holding)
+      this.#driver.workers?.seek(holding, position)
   }
 
   /** After a seek or a reset. With auto-commit it counts as progress, so a successor starts there. */

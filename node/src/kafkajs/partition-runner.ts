@@ -2,15 +2,19 @@
 // methods run on this, so handlers, their arguments and the batch events stay kafkajs's, while "the
 // consumer" means one spell of one partition.
 import { Code } from '../group/protocol.js'
+import type { Workers } from '../group/workers.js'
 import type { Context } from './context.js'
 import type { Holding } from './holding.js'
 import type { Batch, CommitRequest, Runner } from './internals.js'
+import { taskMaker } from './tasks.js'
 
 /** What a batch in hand needs to know of the others. */
 export interface Pace {
   readonly isSuspended: boolean
   /** A promise if the handler has to wait before it goes on. */
   breathe(runner: PartitionRunner): Promise<void> | undefined
+  /** Resolves when whatever a batch waits for may have come about. */
+  untilChange(): Promise<void>
 }
 
 export class PartitionRunner {
@@ -31,6 +35,7 @@ export class PartitionRunner {
 
   constructor(context: Context, pace: Pace, holding: Holding) {
     const { runner } = context
+    const { workers } = context.driver
     this.#context = context
     this.#pace = pace
     this.holding = holding
@@ -39,7 +44,9 @@ export class PartitionRunner {
     this.eachMessage = runner.eachMessage
     this.eachBatch = runner.eachBatch
     this.processEachMessage = runner.processEachMessage
-    this.processEachBatch = runner.processEachBatch
+    this.processEachBatch = workers
+      ? (batch) => this.#feed(workers, batch)
+      : runner.processEachBatch
   }
 
   handle(batch: Batch): Promise<void> {
@@ -47,6 +54,28 @@ export class PartitionRunner {
     this.lastSignAt = performance.now()
     this.holding.hasDelivered = true
     return this.#context.runner.handleBatch.call(this, batch)
+  }
+
+  /** The batch stays in hand while its partition is full, so it is fetched once, and alone. */
+  async #feed(workers: Workers, batch: Batch): Promise<void> {
+    const { holding } = this
+    const { group, driver } = this.#context
+    const { messages } = batch
+    const toTask = taskMaker(group, holding)
+    for (let next = 0; next < messages.length; ) {
+      const isOverruled =
+        holding.seek !== undefined || this.isPaused(holding.topic, holding.partition)
+      if (isOverruled || holding.state !== 'reading' || driver.isStopping) return
+      if (workers.isFull(holding)) {
+        await this.#pace.untilChange()
+        continue
+      }
+      const slice = messages.slice(next, next + workers.job.sliceSize)
+      next += slice.length
+      workers.add(holding, slice.map(toTask))
+      const offset = next < messages.length ? messages[next - 1].offset : batch.lastOffset()
+      this.resolveOffset({ offset })
+    }
   }
 
   /** A batch that counts only as a whole is finished before its partition is handed over. */

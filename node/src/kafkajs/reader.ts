@@ -84,9 +84,11 @@ export class KafkajsReader implements Reader {
       return
     }
     holding.wasSought = true
-    if (this.#delivery.isInHand(holding)) holding.seek = offset
-    else this.#context.offsets.jump(holding, offset)
-    this.#fetcher.planSoon()
+    const isInHand = this.#delivery.isInHand(holding)
+    if (isInHand) holding.seek = offset
+    // Workers go on finishing records meanwhile, so they must hear of it at once.
+    if (!isInHand || this.#context.driver.workers) this.#context.offsets.jump(holding, offset)
+    this.wake()
   }
 
   settle(): void {

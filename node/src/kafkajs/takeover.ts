@@ -6,6 +6,7 @@ import type { Host, Settings } from '../group/host.js'
 import type { Membership } from '../group/membership.js'
 import type { Context } from './context.js'
 import { Directory } from './directory.js'
+import { createGauge } from './ends.js'
 import type { Holding } from './holding.js'
 import type { Connection, Internals, Runner } from './internals.js'
 import { KafkajsLink, type LinkObserver } from './link.js'
@@ -91,6 +92,7 @@ export class Takeover {
   readonly #ready = deferred()
   #crashed: Promise<void> | undefined
   #isStopRequested = false
+  #hasCrashed = false
 
   constructor(runner: Runner, setup: Setup) {
     const { internals, membership, instanceId, concurrency } = setup
@@ -126,6 +128,7 @@ export class Takeover {
     this.#reader = reader
     this.#host = {
       link,
+      gauge: createGauge(directory, ended.signal),
       reader,
       logger: group.logger,
       stockAssignors: membership.isMigrating ? stockAssignors(group, link) : [],
@@ -181,13 +184,20 @@ export class Takeover {
 
   stop(): Promise<void> {
     this.#isStopRequested = true
-    return this.#driver.stop()
+    return this.#driver.workers && !this.#hasCrashed ? this.#driver.retire() : this.#driver.stop()
   }
 
   /** kafkajs logs the error, stops this runner, emits CRASH, and starts another runner if it should. */
   #crash(error: unknown): void {
-    if (this.#isStopRequested) return
-    this.#crashed ??= this.runner
+    if (this.#hasCrashed) return
+    if (this.#isStopRequested) {
+      // The workers read on while they retire, which they cannot do after this.
+      this.#driver.workers?.job.fail(error)
+      void this.#driver.stop()
+      return
+    }
+    this.#hasCrashed = true
+    this.#crashed = this.runner
       .onCrash(error)
       .then(() => this.#setup.afterCrash())
       .catch(() => {})

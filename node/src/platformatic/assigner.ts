@@ -14,7 +14,7 @@ const DECODED_MEMBER = 1
  * else, so it has no instance ids, and the library's handling of offsets stays as it is.
  */
 export function partitionAssigner(
-  options: Omit<Options, 'weight' | 'host'> = {},
+  options: Pick<Options, 'strategy' | 'locality' | 'spread'> = {},
 ): GroupPartitionsAssigner {
   const assignor = call(() => new addon.RawAssignor(optionPairs(options)))
   // The library may be running it among members that keep their partitions through a join.
@@ -22,6 +22,9 @@ export function partitionAssigner(
     refuse('strategy', 'a cooperative one', options.strategy, 'invalid_option')
   if ('weight' in options) refuse('weight', 'given to attach', options.weight, 'invalid_option')
   if ('host' in options) refuse('host', 'given to attach', options.host, 'invalid_option')
+  // It measures nothing, and cannot send loads to the other members.
+  if ('balance' in options && options.balance === 'load')
+    refuse('balance', 'given to attach', options.balance, 'invalid_option')
 
   return (_current, members, _topics, metadata) => {
     const rackOf = (broker: number): string | null => metadata.brokers.get(broker)?.rack ?? null

@@ -39,6 +39,7 @@ interface Offsets extends Partial<Coded> {
       partitionIndex: number
       committedOffset?: bigint
       committedLeaderEpoch?: number
+      metadata?: string | null
     })[]
   }[]
 }
@@ -52,6 +53,7 @@ function offsetsReply({ errorCode = 0, topics }: Offsets): OffsetsReply {
       partition: it.partitionIndex,
       offset: it.committedOffset ?? -1n,
       leaderEpoch: it.committedLeaderEpoch,
+      metadata: it.metadata,
       code: it.errorCode,
     })),
   )
@@ -137,11 +139,11 @@ export class GroupConnection implements Connection {
   }
 
   async commit(identity: Identity, offsets: Position[]): Promise<OffsetsReply> {
-    const topics = byTopic(offsets, ({ partition, offset, leaderEpoch = -1 }) => ({
+    const topics = byTopic(offsets, ({ partition, offset, leaderEpoch = -1, metadata }) => ({
       partitionIndex: partition,
       committedOffset: offset,
       committedLeaderEpoch: leaderEpoch,
-      committedMetadata: null,
+      committedMetadata: metadata ?? null,
     })).map(({ topic, partitions }) => ({ name: topic, partitions }))
     const committing = this.#client.trace(
       this.#client.library.consumerCommitsChannel,

@@ -33,6 +33,8 @@ export class Cursor implements Partition {
   /** The follower that the leader sent it to, and until when. */
   replica: { node: number; until: number } | undefined
   queued = 0
+  /** When a fetch last brought it records. */
+  filledAt = 0
   /** That of the latest batch to be opened, so never below that of a finished record. */
   leaderEpoch = -1
   /** The offset of the record that the reader has not come back from. */
@@ -114,6 +116,7 @@ export class Cursor implements Partition {
   enqueue(batches: Kafka.RecordsBatch[]): void {
     const last = batches.at(-1)
     if (!last) return
+    this.filledAt = performance.now()
     this.#batches = this.#batches.slice(this.#batchIndex)
     this.#batchIndex = 0
     for (const batch of batches) {

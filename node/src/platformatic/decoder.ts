@@ -8,6 +8,12 @@ type PayloadType = Kafka.BeforeHookPayloadType
 type Deserializers = Kafka.Deserializers<unknown, unknown, unknown, unknown>
 type Commit = Message['commit']
 
+/** What a message takes from its batch. */
+export type BatchHead = Pick<
+  Kafka.RecordsBatch,
+  'firstOffset' | 'firstTimestamp' | 'partitionLeaderEpoch'
+>
+
 interface Failure {
   error: unknown
   payloadType: PayloadType
@@ -85,7 +91,7 @@ export class Decoder {
   /** Null for a record that the application skips. Throws the error that fails the stream. */
   decode(
     cursor: Cursor,
-    batch: Kafka.RecordsBatch,
+    batch: BatchHead,
     record: Kafka.KafkaRecord,
     offset: bigint,
   ): Message | null {
@@ -158,7 +164,7 @@ export class Decoder {
   #askAbout(
     failure: Failure,
     { topic, partition, offset, timestamp, commit }: Message,
-    { firstTimestamp, firstOffset }: Kafka.RecordsBatch,
+    { firstTimestamp, firstOffset }: BatchHead,
     record: Kafka.KafkaRecord,
   ): Kafka.DeserializationErrorAction {
     const { onDeserializationError, onCorruptedMessage = () => true } = this.#source.options

@@ -4,8 +4,9 @@ import type { Cursor } from './cursor.js'
 import type { Decoder } from './decoder.js'
 import type { Fetcher } from './fetcher.js'
 import type { Hands } from './hands.js'
-import type { Kafka, Library, Message } from './library.js'
+import type { Library, Message } from './library.js'
 import type { Source } from './source.js'
+import { traced } from './traced.js'
 
 /** After this long the next partition has its turn, and so do heartbeats and other I/O. */
 const TURN_MS = 10
@@ -112,7 +113,12 @@ export class Delivery {
     this.#hands.take(cursor, offset)
     try {
       const message = this.#library.consumerReceivesChannel.hasSubscribers
-        ? this.#traced(cursor, batch, record, offset)
+        ? traced(
+            this.#source,
+            record,
+            () => this.#decoder.decode(cursor, batch, record, offset),
+            (it) => this.#emit(cursor, it),
+          )
         : this.#emit(cursor, this.#decoder.decode(cursor, batch, record, offset))
       // A listener that has paused the stream is still at work. A pipe's records are followed further.
       const isTaken = stream.readableFlowing || (this.#hands.isPiped && stream.isPaused())
@@ -141,35 +147,5 @@ export class Delivery {
     }
     if (work) void this.#hands.awaitListeners(cursor, offset, work)
     return message
-  }
-
-  #traced(
-    cursor: Cursor,
-    batch: Kafka.RecordsBatch,
-    raw: Kafka.KafkaRecord,
-    offset: bigint,
-  ): Message | null {
-    const { consumerReceivesChannel: channel, createDiagnosticContext } = this.#library
-    const { stream } = this.#source
-    const client = this.#source.context.client.consumer
-    const context = createDiagnosticContext({ client, stream, operation: 'receive', raw })
-    const report = (error: unknown): void =>
-      channel.error.publish(Object.assign(context, { error }))
-    channel.start.publish(context)
-    try {
-      const message = this.#decoder.decode(cursor, batch, raw, offset)
-      if (!message) return null
-      const failure = message.metadata.deserializationError as { error: unknown } | undefined
-      if (failure) report(failure.error)
-      channel.asyncStart.publish(Object.assign(context, { result: message }))
-      this.#emit(cursor, message)
-      channel.asyncEnd.publish(context)
-      return message
-    } catch (error) {
-      report((error as Error)?.cause ?? error)
-      throw error
-    } finally {
-      channel.end.publish(context)
-    }
   }
 }

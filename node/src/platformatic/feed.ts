@@ -12,6 +12,7 @@ import { Fetcher } from './fetcher.js'
 import { Hands } from './hands.js'
 import { answer, type Callback, type ConsumeOptions, type Message, type Stream } from './library.js'
 import { Source } from './source.js'
+import { Supply } from './supply.js'
 
 const DEFAULT_AUTOCOMMIT_MS = 100
 const PIPE_CHECK_MS = 100
@@ -36,6 +37,8 @@ export class Feed {
   readonly #stream: Stream
   readonly #fetcher: Fetcher
   readonly #delivery: Delivery
+  /** Where fetched records go: to the stream's reader, or to workers. */
+  readonly #outlet: { wake(): void }
   readonly #closing = new AbortController()
   #commitTimer: NodeJS.Timeout | undefined
   #pipeTimer: NodeJS.Timeout | undefined
@@ -67,13 +70,18 @@ export class Feed {
       onFetched: () =>
         process.nextTick(() => {
           stream.emit('fetch')
-          this.#delivery.wake()
+          this.#outlet.wake()
         }),
     })
     this.#delivery = new Delivery(this.source, decoder, this.#fetcher, this.hands)
+    const { workers } = context.driver
+    this.#outlet = workers
+      ? new Supply(this.source, decoder, this.#fetcher, workers)
+      : this.#delivery
     this.#replaceMethods()
     const { autocommit } = options
-    if (autocommit) {
+    // A member with workers has an interval of its own.
+    if (autocommit && !(workers && autocommit === true)) {
       const ms = autocommit === true ? DEFAULT_AUTOCOMMIT_MS : autocommit
       this.#commitTimer = setInterval(() => this.#autocommit(), ms)
     }
@@ -189,7 +197,7 @@ export class Feed {
   wake(): void {
     setImmediate(() => {
       this.#fetcher.schedule()
-      this.#delivery.wake()
+      this.#outlet.wake()
     })
   }
 
@@ -257,7 +265,8 @@ export class Feed {
 
   #autocommit(): void {
     const isNew = (cursor: Cursor): boolean => this.hands.finished(cursor) !== cursor.stored
-    if ([...this.source.cursors.values()].some(isNew)) this.#context.driver.commitSoon()
+    const { driver } = this.#context
+    if (driver.workers || [...this.source.cursors.values()].some(isNew)) driver.commitSoon()
   }
 
   /** A failure reaches the application as the `autocommit` event. */

@@ -1,5 +1,6 @@
 // Keeps one stream's cursors placed and filled. A failure rests only the cursors that it concerns.
 import { explain } from '../errors.js'
+import { Alarm } from '../group/alarm.js'
 import { backoff, pause } from '../group/async.js'
 import { append } from '../group/partitions.js'
 import { Code, TOPIC_CHANGE_CODES } from '../group/protocol.js'
@@ -17,6 +18,11 @@ const SESSION_ERRORS: number[] = [
 ]
 /** How long a follower is read from before the leader is asked again, as in Kafka's Java consumer. */
 const REPLICA_LEASE_MS = 300_000
+/**
+ * A fetch that leaves a partition out has to be replaced, on a new connection, when that has room
+ * again. So the others of its broker first wait this long for the workers to take its records.
+ */
+const LINGER_MS = 100
 
 type Part = Response['responses'][number]['partitions'][number]
 
@@ -30,6 +36,7 @@ export class Fetcher implements FetchListener {
   readonly #source: Source
   readonly #intake: Intake
   readonly #lines = new Map<number, FetchLine>()
+  readonly #alarm = new Alarm(() => this.schedule())
   #fetchesLeft: number
   #isWanted = false
   #isScheduled = false
@@ -67,12 +74,20 @@ export class Fetcher implements FetchListener {
 
   #dispatch(): void {
     const source = this.#source
-    const isFull = source.queued >= source.stream.readableHighWaterMark
+    // With workers each partition has a bound of its own, so that a stuck one starves no other.
+    const { workers } = source.context.driver
+    const isFull = !workers && source.queued >= source.stream.readableHighWaterMark
+    const lingering = new Set<number | undefined>()
     const [needy, unrouted]: Cursor[][] = [[], []]
     const byNode = new Map<number, Cursor[]>()
     for (const cursor of source.cursors.values()) {
       if (cursor.isBusy || !source.isReading(cursor)) continue
       if (cursor.need) needy.push(cursor)
+      else if (workers && cursor.queued > 0) {
+        if (performance.now() >= cursor.filledAt + LINGER_MS) continue
+        lingering.add(this.#nodeFor(cursor))
+        this.#alarm.ringBy(cursor.filledAt + LINGER_MS)
+      }
       // A partition that has just come does not wait for the backlog of the others.
       else if (this.#isWanted && (!isFull || cursor.topicId === undefined)) {
         const node = this.#nodeFor(cursor)
@@ -83,6 +98,7 @@ export class Fetcher implements FetchListener {
     if (needy.length > 0) void this.#place(needy)
     this.#rest(unrouted, 'it has no leader')
     for (const [node, cursors] of byNode) {
+      if (lingering.has(node) && cursors.every(({ topicId }) => topicId !== undefined)) continue
       const line = this.#lines.get(node) ?? new FetchLine(source, node, this)
       this.#lines.set(node, line)
       line.offer(cursors)
@@ -198,6 +214,7 @@ export class Fetcher implements FetchListener {
   }
 
   #closeLines(): void {
+    this.#alarm.cancel()
     for (const line of this.#lines.values()) line.close()
   }
 }

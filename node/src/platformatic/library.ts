@@ -25,6 +25,7 @@ export interface ConsumerSettings extends Omit<Kafka.GroupOptions, 'groupProtoco
   bootstrapBrokers: (string | Kafka.Broker)[]
   isolationLevel: number
   maxWaitTime: number
+  maxBytesPerPartition?: number
   timeout: number
   requestTimeout?: number
   leaveGroupTimeout?: number

@@ -6,6 +6,7 @@ import type { Membership } from '../group/membership.js'
 import { type Position, toTopics } from '../group/partitions.js'
 import type { Client } from './client.js'
 import type { Context } from './context.js'
+import { createGauge } from './ends.js'
 import { Heartbeats } from './heartbeats.js'
 import type { ConsumerSettings } from './library.js'
 import { PlatformaticLink } from './link.js'
@@ -62,6 +63,7 @@ export class Life implements Context, Observer {
       names: { group: consumer.groupId, clientId: consumer.clientId },
       settings: this.#settings(),
       link: this.link,
+      gauge: createGauge(this),
       reader: this.reader,
       observer: this,
       logger,

@@ -1,8 +1,8 @@
 // Finds out where cursors go on. Each function makes one attempt, and clears the needs that it meets.
-import { append, byTopic, keyOf } from '../group/partitions.js'
+import { append, keyOf } from '../group/partitions.js'
 import { Code, EARLIEST, LATEST, READ_UNCOMMITTED } from '../group/protocol.js'
-import { refused } from './client.js'
 import type { Cursor } from './cursor.js'
+import { listOffsets } from './ends.js'
 import type { Kafka } from './library.js'
 import type { Source } from './source.js'
 
@@ -50,7 +50,7 @@ async function askLeader(source: Source, leader: number, cursors: Cursor[]): Pro
   try {
     const connection = await source.dial(leader, AbortSignal.any([source.signal, done.signal]))
     const list = (timestamp: bigint, isolation = READ_UNCOMMITTED): Promise<Map<string, bigint>> =>
-      listOffsets(source, connection, cursors, timestamp, isolation)
+      offsetsByKey(source, connection, cursors, timestamp, isolation)
     const bounds = cursors.some(({ need }) => need === 'check') ? [EARLIEST, LATEST] : []
     const [resets, firsts, ends] = await Promise.all([
       list(fallbackMode === 'earliest' ? EARLIEST : LATEST, isolationLevel),
@@ -76,7 +76,7 @@ async function askLeader(source: Source, leader: number, cursors: Cursor[]): Pro
 }
 
 /** A partition that the broker refuses is left out. */
-async function listOffsets(
+async function offsetsByKey(
   source: Source,
   connection: Kafka.Connection,
   cursors: Cursor[],
@@ -84,20 +84,11 @@ async function listOffsets(
   isolation: number,
 ): Promise<Map<string, bigint>> {
   const { client } = source.context
-  const topics = byTopic(cursors, (cursor) => ({
-    partitionIndex: cursor.partition,
-    currentLeaderEpoch: source.routeOf(cursor)?.leaderEpoch ?? -1,
-    timestamp,
-  })).map(({ topic, partitions }) => ({ name: topic, partitions }))
-  const response = await refused<Kafka.listOffsetsV9.ListOffsetsResponse>(
-    client.request(connection, 'ListOffsets', [-1, isolation, topics]),
-  )
+  const rows = await listOffsets(source.context, connection, cursors, timestamp, isolation)
   const offsets = new Map<string, bigint>()
-  for (const { name: topic, partitions } of response.topics) {
-    for (const { partitionIndex: partition, errorCode, offset } of partitions) {
-      if (errorCode !== 0) source.failIfLasting(client.error(errorCode))
-      else if (offset >= 0n) offsets.set(keyOf({ topic, partition }), offset)
-    }
+  for (const row of rows) {
+    if (row.code !== 0) source.failIfLasting(client.error(row.code))
+    else if (row.offset >= 0n) offsets.set(keyOf(row), row.offset)
   }
   return offsets
 }

@@ -1,6 +1,7 @@
 // Replaces the group methods of one Consumer.
-import { refuse } from '../checks.js'
+import { list, refuse, text } from '../checks.js'
 import type { Logger } from '../group/host.js'
+import { Job } from '../group/job.js'
 import type { Membership } from '../group/membership.js'
 import type { Client } from './client.js'
 import { eventually } from './eventually.js'
@@ -17,10 +18,14 @@ import { Life } from './life.js'
 
 type Consume = (options: ConsumeOptions, callback: Callback<Stream>) => void
 
+/** The library's default, of 50 MB for each partition, would stand in memory beside the workers' bound. */
+const WORKERS_FETCH_BYTES = 2 ** 20
+
 export class Takeover {
   readonly #client: Client
   readonly #membership: Membership
   readonly #logger: Logger
+  readonly #stockConsume: Consume
   /** The latest. One that has ended stays, so that its commits fail as they should. */
   #life: Life | undefined
   #isMakingStream = false
@@ -31,11 +36,11 @@ export class Takeover {
     this.#client = client
     this.#membership = membership
     this.#logger = logger
+    this.#stockConsume = client.consumer.consume.bind(client.consumer) as Consume
   }
 
   install(): void {
     const { consumer } = this.#client
-    const consume = consumer.consume.bind(consumer) as Consume
     const commit = consumer.commit.bind(consumer) as (options: Kafka.CommitOptions) => Promise<void>
     const close = consumer.close.bind(consumer) as () => Promise<void>
     const isConnected = consumer.isConnected.bind(consumer)
@@ -49,7 +54,7 @@ export class Takeover {
     })
     Object.assign(consumer, {
       consume: (options: ConsumeOptions, callback?: Callback<Stream>) =>
-        answer(this.#consume(options, consume), callback),
+        answer(this.#consume(options), callback),
       joinGroup: (options?: Kafka.GroupOptions | null, callback?: Callback<string | null>) =>
         this.#isMakingStream ? callback?.(null) : answer(this.#join(options ?? {}), callback),
       commit: (options: Kafka.CommitOptions, callback?: Callback) =>
@@ -65,8 +70,48 @@ export class Takeover {
     }
   }
 
-  async #consume(given: ConsumeOptions, consume: Consume): Promise<Stream> {
-    const { library, consumer, settings } = this.#client
+  runWorkers(handler: unknown, options: object): Promise<void> {
+    const { library, settings } = this.#client
+    const keys = Object.keys(library.consumeOptionsSchema.properties)
+    // Workers run until they are stopped.
+    const job = new Job(
+      handler,
+      options,
+      keys.filter((key) => key !== 'maxFetches'),
+    )
+    const given = withOptions({}, job.rest) as unknown as ConsumeOptions
+    if (list(given.topics, 'topics', text).length === 0)
+      refuse('topics', 'a list with a topic', given.topics, 'invalid_option')
+    given.autocommit = (given.autocommit ?? settings.autocommit) || true
+    given.maxBytesPerPartition ??= settings.maxBytesPerPartition ?? WORKERS_FETCH_BYTES
+    this.#membership.employ(job, this.#life?.driver.isStopping === false)
+    return job.run(
+      () => this.#work(job, given),
+      async () => this.#life?.driver.retire(),
+    )
+  }
+
+  /** The workers read a stream that the application never sees. */
+  async #work(job: Job, given: ConsumeOptions): Promise<void> {
+    await this.#prepare(given).catch((error) => job.isStopWanted || Promise.reject(error))
+    if (this.#life?.driver.isStopping) await this.#life.driver.stop()
+    if (job.isStopWanted) return
+    const life = this.#lifeFor(given)
+    let closed: Promise<void> | undefined
+    try {
+      const { stream } = this.#makeStream(life, given).source
+      closed = new Promise((resolve) => stream.once('close', resolve))
+      stream.on('error', (error) => job.fail(error))
+      await this.#traceGroup('joinGroup', { options: given }, () => life.subscribe())
+    } catch (error) {
+      job.fail(error)
+    }
+    await life.over.promise
+    await closed
+  }
+
+  async #prepare(given: ConsumeOptions): Promise<void> {
+    const { library, consumer } = this.#client
     if ((given.mode ?? 'committed') !== 'committed' || given.offsets) {
       const expected =
         "'committed', or a partition's next owner would not go on where the last one stopped (fallbackMode says where a new group starts)"
@@ -77,8 +122,14 @@ export class Takeover {
     // Fails as the library would on a missing topic or a wrong address, before the group hears of it.
     const unread = given.topics.filter((topic) => !this.#life?.routes.of({ topic, partition: 0 }))
     if (unread.length > 0) await consumer.metadata({ topics: unread })
+  }
+
+  async #consume(given: ConsumeOptions): Promise<Stream> {
+    const { settings } = this.#client
+    await this.#prepare(given)
+    this.#membership.checkHasNoWorkers('consume')
     const life = await this.#live(given)
-    const { source } = this.#makeStream(life, given, consume)
+    const { source } = this.#makeStream(life, given)
     const { stream, cursors } = source
     const ignore = (): void => {}
     stream.on('error', ignore).once('close', () => life.noteStreamClosed())
@@ -101,7 +152,7 @@ export class Takeover {
   }
 
   /** The library checks the options, fills in its defaults and counts the stream, but does not join. */
-  #makeStream(life: Life, given: ConsumeOptions, consume: Consume): Feed {
+  #makeStream(life: Life, given: ConsumeOptions): Feed {
     const { consumer, settings } = this.#client
     const { memberId } = consumer
     const autocommit = given.autocommit ?? settings.autocommit ?? true
@@ -110,7 +161,7 @@ export class Takeover {
     this.#isMakingStream = true
     consumer.memberId ??= ''
     try {
-      consume(options, (error, stream) => {
+      this.#stockConsume(options, (error, stream) => {
         made = error ?? life.reader.adopt(stream as Stream, { ...options, autocommit })
       })
     } finally {
@@ -130,6 +181,10 @@ export class Takeover {
   /** The running member, which `options` starts if there is none. */
   async #live(options: Kafka.GroupOptions): Promise<Life> {
     if (this.#life?.driver.isStopping) await this.#life.driver.stop()
+    return this.#lifeFor(options)
+  }
+
+  #lifeFor(options: Kafka.GroupOptions): Life {
     this.#checkOpen()
     if (this.#life && !this.#life.driver.hasEnded) return this.#life
     const given = withOptions(this.#client.settings, options)
@@ -152,7 +207,13 @@ export class Takeover {
 
   /** It reaches `driver.stop()` by plain awaits, so that the member can see who waits for it. */
   async #leave(force: boolean, isClosing: boolean): Promise<void> {
-    const life = this.#life
+    const [life, job] = [this.#life, this.#membership.job]
+    if (job) {
+      if (life) life.isClosing ||= isClosing
+      job.stop()
+      await life?.driver.retire()
+      await job.over
+    }
     if (!life) return
     if (life.reader.openFeeds.length > this.#opening && !force)
       throw new this.#client.library.UserError('Cannot leave group while consuming messages.')

@@ -1,6 +1,7 @@
 // A producer's transaction takes the consumer's generation from a message, and tells the consumer
 // nothing. The library's diagnostics channel is the one place where that shows.
 
+import { StickyrackError } from '../errors.js'
 import type { Context } from './context.js'
 import { answer, type Callback, type Kafka, type Message } from './library.js'
 
@@ -14,6 +15,13 @@ interface Operation {
   groupId?: string
   message?: Message
   error?: Error
+}
+
+/** A record's offset would count all the records before it as finished. */
+function refuseForWorkers(): Promise<never> {
+  const message =
+    'workers cannot be used with transactions, since they commit the offsets themselves'
+  return Promise.reject(new StickyrackError('invalid_option', message))
 }
 
 /** Returns the function that stops watching. */
@@ -30,16 +38,14 @@ export function watchTransactions(context: Context, rewind: () => void): () => v
   const onStart = (event: unknown): void => {
     const { operation, groupId, transaction } = event as Operation
     if (operation !== 'addOffsetsToTransaction' || groupId !== consumer.groupId) return
-    const joinEnded = context.driver.transactional()
-    if (!context.driver.isJoining) return
+    const { driver } = context
+    const joinEnded = driver.workers ? undefined : driver.transactional()
+    if (joinEnded && !driver.isJoining) return
     // The member began this join before it knew of transactions, and its generation is about to change.
     const addOffset = transaction.addOffset.bind(transaction)
     transaction.addOffset = (message, callback) =>
       isOwn(message)
-        ? answer(
-            joinEnded.then(() => addOffset(message)),
-            callback,
-          )
+        ? answer(joinEnded?.then(() => addOffset(message)) ?? refuseForWorkers(), callback)
         : addOffset(message, callback)
   }
 

@@ -10,6 +10,8 @@ const {
   obey,
   Progress,
   readArguments,
+  work,
+  workerOptions,
 } = require('./program.js')
 
 const args = readArguments({ handler: 'message', concurrency: 1 })
@@ -37,6 +39,7 @@ const consumer = kafka.consumer({
   metadataMaxAge: args.metadata_ms,
   maxWaitTimeInMs: args.fetch_wait_ms,
   allowAutoTopicCreation: false,
+  readUncommitted: args.isolation === 'read_uncommitted',
 })
 
 // Stock kafkajs cannot wait for a revoke callback; only its auto-commit covers a rebalance.
@@ -108,6 +111,17 @@ const HANDLERS = {
   },
 }
 
+function readWithWorkers() {
+  const { runWorkers } = require('stickyrack/kafkajs')
+  // With workers, any commit is one of what they have finished.
+  if (args.commit_ms) setInterval(() => consumer.commitOffsets([]).catch(() => {}), args.commit_ms)
+  return runWorkers(
+    consumer,
+    ({ topic, partition, message }) => work(topic, partition, message.offset, message.key),
+    workerOptions(),
+  )
+}
+
 async function main() {
   obey({
     stop: () => consumer.disconnect(),
@@ -121,6 +135,7 @@ async function main() {
       if (error.type !== 'UNKNOWN_TOPIC_OR_PARTITION') throw error
     })
   }
+  if (args.workers !== undefined) return readWithWorkers()
   await consumer.run({
     autoCommit: args.commit === 'auto',
     autoCommitInterval: args.commit_ms,

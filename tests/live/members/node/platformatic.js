@@ -10,6 +10,8 @@ const {
   obey,
   Progress,
   readArguments,
+  work,
+  workerOptions,
 } = require('./program.js')
 
 const args = readArguments({})
@@ -38,6 +40,7 @@ const consumer = new Consumer({
   sessionTimeout: args.session_ms,
   metadataMaxAge: args.metadata_ms,
   maxWaitTime: args.fetch_wait_ms,
+  ...(args.isolation && { isolationLevel: args.isolation === 'read_committed' ? 1 : 0 }),
   // The stock client gives up on a coordinator that loads, and on a broker that restarts.
   ...(!isAttached && { retries: 10, retryDelay: 250 }),
   ...(isClassic
@@ -103,12 +106,14 @@ let inHand
 async function readOneStream() {
   const topics = await existingTopics()
   if (topics.length === 0 || isStopping) return
-  stream = await consumer.consume({
+  const options = {
     topics,
     mode: 'committed',
     fallbackMode: 'earliest',
     autocommit: args.commit === 'auto' && (args.commit_ms ?? true),
-  })
+  }
+  if (args.workers !== undefined) return readWithWorkers(options)
+  stream = await consumer.consume(options)
   const watch = setInterval(async () => {
     if (topics.length === args.topics.length) return
     if ((await existingTopics()).length > topics.length) await closeStream()
@@ -122,6 +127,20 @@ async function readOneStream() {
     clearInterval(watch)
     await progress.commit()
   }
+}
+
+async function readWithWorkers(options) {
+  const { runWorkers } = require('stickyrack/platformatic')
+  const restart = new AbortController()
+  const watch = setInterval(async () => {
+    if (options.topics.length === args.topics.length) return
+    if ((await existingTopics()).length > options.topics.length) restart.abort()
+  }, args.metadata_ms)
+  await runWorkers(
+    consumer,
+    ({ topic, partition, offset, key }) => work(topic, partition, offset, key),
+    { ...options, ...workerOptions(), signal: restart.signal },
+  ).finally(() => clearInterval(watch))
 }
 
 async function closeStream() {

@@ -31,6 +31,13 @@ const DEFAULTS = {
   commit_ms: undefined,
   process_ms: 0,
   revoke_ms: 0,
+  workers: undefined,
+  order: undefined,
+  stuck_key: undefined,
+  isolation: undefined,
+  balance: undefined,
+  costs: undefined,
+  load_window_ms: undefined,
 }
 
 const args = { ...DEFAULTS }
@@ -55,13 +62,17 @@ function readArguments(extraDefaults) {
   for (const argument of process.argv.slice(2)) {
     const [, key, value] = argument.match(/^([^=]*)=?(.*)$/s)
     check(key in args, argument)
-    const isNumber = typeof args[key] === 'number' || /_ms$|^weight$/.test(key)
+    const isNumber = typeof args[key] === 'number' || /_ms$|^weight$|^workers$/.test(key)
     args[key] = isNumber ? Number(value) : value
   }
   args.bootstrap = args.bootstrap.split(',')
   args.topics = args.topics.split(',')
   args.stock = args.stock === 'true'
   args.migrating = args.migrating === 'true'
+  check([undefined, 'read_committed', 'read_uncommitted'].includes(args.isolation), args.isolation)
+  if (args.workers === undefined)
+    check(args.order === undefined && args.stuck_key === undefined, 'that without workers')
+  else check(!args.stock && args.commit === 'auto', 'workers with stock or commit=manual')
   return args
 }
 
@@ -115,11 +126,31 @@ class Progress {
   }
 }
 
+/** The workers' handler. */
+async function work(topic, partition, offset, rawKey) {
+  const [began, key] = [Date.now(), rawKey?.toString() ?? null]
+  if (key === args.stuck_key) await new Promise(() => {})
+  if (args.process_ms > 0) await sleep(args.process_ms)
+  emit('record', { topic, partition, offset: Number(offset), key, began })
+}
+
+const workerOptions = () => ({ concurrency: args.workers, order: args.order })
+
+function loadOptions() {
+  const costs = args.costs?.split(',').map((entry) => entry.split(':'))
+  return {
+    balance: args.balance,
+    costs: costs && Object.fromEntries(costs.map(([topic, cost]) => [topic, Number(cost)])),
+    loadWindowMs: args.load_window_ms,
+  }
+}
+
 /** The options of `attach` that both clients take. */
 function attachOptions(progress) {
   const { strategy, locality, spread, weight, host, migrating, group_file: groupFile } = args
   return {
     ...{ strategy, locality, spread, weight, host, migrating, groupFile },
+    ...loadOptions(),
     onPartitionsAssigned: (topics) => emit('assigned', { partitions: pairs(topics) }),
     async onPartitionsRevoked(topics) {
       const partitions = pairs(topics)
@@ -193,4 +224,6 @@ module.exports = {
   obey,
   Progress,
   readArguments,
+  work,
+  workerOptions,
 }
