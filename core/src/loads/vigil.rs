@@ -26,6 +26,8 @@ pub(crate) struct Vigil {
     reviewed_until: u64,
     /// Windows measured since the last assignment.
     windows: usize,
+    /// The last window found something to gain.
+    has_warned: bool,
     loads: Loads,
     samples: Loads,
     search: Search,
@@ -50,18 +52,17 @@ impl Vigil {
     /// `last` is the latest result, if there is one.
     pub fn must_act(&mut self, last: Option<Rebalance>, meter: &Meter, now: u64, window_ms: u64) -> bool {
         self.windows += 1;
-        if now < self.calm_until {
-            return false;
-        }
-        let is_review = self.review_at.is_some_and(|time| time <= now);
-        let acts = match last.filter(|_| self.knows_group) {
-            Some(last) if last.handover.withheld_count == 0 => self.would_gain(last, meter, is_review),
-            Some(_) => false,
+        let is_review = self.review_at.is_some_and(|time| time.max(self.calm_until) <= now);
+        let would_gain = match last.filter(|_| self.knows_group) {
+            Some(last) => last.handover.withheld_count == 0 && self.would_gain(last, meter, is_review),
             // A static leader that has returned learns who has what only from a rebalance.
             None => self.windows >= LASTING,
         };
+        // A change that began within a window shows in some partitions a window later than in others.
+        let is_sure = std::mem::replace(&mut self.has_warned, would_gain) || is_review;
+        let acts = would_gain && is_sure && now >= self.calm_until;
         if acts {
-            self.calm_until = now + WINDOWS_BETWEEN_ACTS * window_ms;
+            (self.calm_until, self.has_warned) = (now + WINDOWS_BETWEEN_ACTS * window_ms, false);
         }
         if is_review {
             (self.review_at, self.reviewed_until) = (None, self.calm_until);

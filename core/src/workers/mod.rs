@@ -344,7 +344,7 @@ impl Books {
             }
         }
         if has_discarded {
-            self.queue.retain(|id| self.slots[id].state != State::Free);
+            self.queue.retain(index, |id| self.slots[id].state != State::Free);
         }
         let partition = &mut self.partitions[index];
         (partition.next, partition.has_progressed) = (offset, true);

@@ -1,4 +1,5 @@
-//! Which waiting record is next: the first of each key, in the order that they became free to start.
+//! Which waiting record is next. Partitions take turns, so that a backlog in one delays no other. Within one,
+//! the first records of the keys start in the order that they became free to.
 
 use std::cmp::Reverse;
 use std::collections::hash_map::Entry;
@@ -12,7 +13,10 @@ use crate::model::buffers::NONE;
 pub(super) struct Queue {
     /// For each partition and key, its last unfinished record.
     last_of_key: HashMap<(u32, u64), u32, BuildHasherDefault<DefaultHasher>>,
-    ready: VecDeque<u32>,
+    /// For each partition.
+    ready: Vec<VecDeque<u32>>,
+    /// The partitions that have any.
+    rota: VecDeque<u32>,
     retries: BinaryHeap<Reverse<(u64, u32)>>,
 }
 
@@ -21,8 +25,15 @@ impl Queue {
         let slot = &slots[id];
         match slot.key.and_then(|key| self.last_of_key.insert((slot.partition, key), id)) {
             Some(before) => (slots[id].in_key.before, slots[before].in_key.after) = (before, id),
-            None => self.ready.push_back(id),
+            None => self.make_ready(id, slot.partition),
         }
+    }
+
+    fn make_ready(&mut self, id: u32, partition: u32) {
+        self.ready.resize_with(self.ready.len().max(partition as usize + 1), VecDeque::new);
+        let ready = &mut self.ready[partition as usize];
+        self.rota.extend(ready.is_empty().then_some(partition));
+        ready.push_back(id);
     }
 
     /// Takes a record out of its key's line. If it was the first, the one behind it may start.
@@ -43,7 +54,9 @@ impl Queue {
         }
         if let Some(slot) = slots.get_mut(after) {
             slot.in_key.before = before;
-            self.ready.extend((before == NONE).then_some(after));
+            if before == NONE {
+ self.make_ready(after, slot.partition);
+}
         }
     }
 
@@ -56,19 +69,26 @@ impl Queue {
     }
 
     pub fn has_next(&self, now: u64) -> bool {
-        !self.ready.is_empty() || self.retry_at().is_some_and(|time| time <= now)
+        !self.rota.is_empty() || self.retry_at().is_some_and(|time| time <= now)
     }
 
     /// A retry goes first, since it holds the commit back.
     pub fn next(&mut self, now: u64) -> Option<u32> {
         match self.retry_at() {
             Some(time) if time <= now => self.retries.pop().map(|Reverse((_, id))| id),
-            _ => self.ready.pop_front(),
+            _ => {
+                let partition = self.rota.pop_front()?;
+                let ready = &mut self.ready[partition as usize];
+                self.rota.extend((ready.len() > 1).then_some(partition));
+                ready.pop_front()
+            }
         }
     }
 
-    pub fn retain(&mut self, stays: impl Fn(u32) -> bool) {
-        self.ready.retain(|&id| stays(id));
+    /// Only records of `partition` may fail to stay.
+    pub fn retain(&mut self, partition: usize, stays: impl Fn(u32) -> bool) {
+        self.ready[partition].retain(|&id| stays(id));
+        self.rota.retain(|&it| !self.ready[it as usize].is_empty());
         self.retries.retain(|&Reverse((_, id))| stays(id));
     }
 }

@@ -5,6 +5,7 @@ mod cases;
 mod files;
 mod groups;
 mod ledger;
+mod loads;
 mod model;
 mod nearness;
 mod optimal;
@@ -17,4 +18,6 @@ mod range;
 mod released;
 mod reports;
 mod run;
+#[path = "../support/skewed.rs"]
+mod skewed;
 mod vectors;

@@ -2,7 +2,12 @@
 
 #[path = "../support/allocator.rs"]
 mod allocator;
+mod books;
+mod days;
 mod reporting;
 mod script;
 mod scripted;
 mod simulation;
+#[path = "../support/skewed.rs"]
+mod skewed;
+mod working;

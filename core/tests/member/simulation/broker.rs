@@ -1,6 +1,7 @@
 //! The real coordinator, with the offsets, topics and passing errors of a broker around it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use fastrand::Rng;
 use stickyrack_core::coordinator::{
@@ -8,8 +9,9 @@ use stickyrack_core::coordinator::{
 };
 use stickyrack_core::member::{Description, Joined, Metadata, Peer, Position, Request, TopicMetadata};
 use stickyrack_core::wire;
+use stickyrack_core::workers::metadata;
 
-use super::world::{Address, Partition, World, topic_number};
+use super::world::{Address, FAULTS_END, Partition, World, topic_number};
 
 const LEADER_NOT_AVAILABLE: i16 = 5;
 
@@ -34,7 +36,8 @@ pub struct Topic {
 pub struct Broker {
     pub coordinator: Coordinator,
     pub topics: [Topic; 2],
-    pub committed: BTreeMap<Partition, i64>,
+    pub committed: BTreeMap<Partition, (i64, Option<Arc<str>>)>,
+    pub max_metadata_len: usize,
     pub answers: Vec<(Address, Answer)>,
     waiting: BTreeMap<u64, Address>,
     tokens: u64,
@@ -51,6 +54,7 @@ impl Broker {
             coordinator: Coordinator::new(config).unwrap(),
             topics: [1, 2].map(|id| Topic { id, size: random.i32(1..5) }),
             committed: BTreeMap::new(),
+            max_metadata_len: if random.u8(..8) == 0 { 9 } else { metadata::MAX_LEN },
             answers: Vec::new(),
             waiting: BTreeMap::new(),
             tokens: 0,
@@ -188,13 +192,8 @@ impl World {
             Request::Commit { identity, offsets } => {
                 let member = Identity { member_id: &identity.member_id, instance_id };
                 let code = broker.coordinator.handle_commit(now, member, identity.generation, false);
-                for position in offsets.iter().filter(|_| code == ErrorCode::None) {
-                    self.judge_commit(address, position);
-                    self.broker
-                        .committed
-                        .insert((topic_number(&position.topic), position.partition), position.offset);
-                }
-                Some(Answer::Offsets(offsets.iter().map(|it| (it.clone(), code.code())).collect()))
+                let results = offsets.iter().map(|it| (it.clone(), if code == ErrorCode::None { self.store(address, it) } else { code }.code()));
+                Some(Answer::Offsets(results.collect()))
             }
             Request::Offsets(partitions) => Some(self.fetch_offsets(partitions)),
             Request::Metadata(topics) => {
@@ -207,11 +206,30 @@ impl World {
         self.broker.collect();
     }
 
+    fn store(&mut self, address: Address, position: &Position) -> ErrorCode {
+        self.judge_commit(address, position);
+        if position.metadata.as_ref().is_some_and(|it| it.len() > self.broker.max_metadata_len) {
+            return ErrorCode::OffsetMetadataTooLarge;
+        }
+        let partition = (topic_number(&position.topic), position.partition);
+        self.broker.committed.insert(partition, (position.offset, position.metadata.clone()));
+        ErrorCode::None
+    }
+
+    /// One partition after another is hot, until the faults end.
+    pub fn end_offset(&self, (topic, number): Partition) -> i64 {
+        const SPAN_MS: u64 = FAULTS_END / 4;
+        let is_hot = |span: u64| (self.seed + span.min(3) + topic as u64) % 3 == number as u64;
+        let spans = (0..=self.now / SPAN_MS).map(|span| (span, (self.now - span * SPAN_MS).min(SPAN_MS)));
+        spans.map(|(span, ms)| if is_hot(span) { 10 * ms } else { ms }).sum::<u64>() as i64
+    }
+
     fn fetch_offsets(&mut self, partitions: &[Position]) -> Answer {
         let mut results = Vec::new();
         for position in partitions {
             let committed = self.broker.committed.get(&(topic_number(&position.topic), position.partition));
-            let found = Position { offset: committed.copied().unwrap_or(-1), ..position.clone() };
+            let (offset, metadata) = committed.cloned().unwrap_or((-1, None));
+            let found = Position { offset, metadata, ..position.clone() };
             if self.strikes(15) {
                 results.push((Position { offset: -1, ..found }, ErrorCode::UnstableOffsetCommit.code()));
             } else if !self.strikes(15) {

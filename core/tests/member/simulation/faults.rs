@@ -1,6 +1,7 @@
 //! What happens to a group in one run.
 
 use stickyrack_core::member::{AutoCommit, Config, Event, Lane};
+use stickyrack_core::Options;
 
 use super::process::{Input, Process};
 use super::world::{FAULTS_END, SEATS, SESSION_MS, Step, TOPICS, World};
@@ -71,7 +72,7 @@ impl World {
                 self.broker.move_coordinator(until);
                 return self.send_answers();
             }
-            Fault::Recreate if self.judge.recreated.is_none() => return self.recreate(topic),
+            Fault::Recreate if self.judge.recreated.is_none() && self.order.is_none() => return self.recreate(topic),
             Fault::Recreate => return,
             Fault::Stop(seat)
             | Fault::Retire(seat)
@@ -93,6 +94,10 @@ impl World {
             Fault::Resubscribe(_) => {
                 let topics = if self.random.u8(..4) == 0 { &[] } else { self.some_topics(index) };
                 self.feed(index, Input::Subscribe(topics));
+            }
+            // A handler may take longer than a reader, unless the group has to wait for it.
+            Fault::SlowRecord(_) if process.workers.is_some() && !process.config.offers_eager && self.strategy.is_cooperative() => {
+                process.next_record_ms = Some(u64::from(process.config.stall_ms) + 500);
             }
             Fault::SlowRecord(_) => process.next_record_ms = Some(u64::from(process.config.stall_ms) / 2),
             Fault::Stall(_) => process.next_record_ms = Some(self.random.u64(3..7) * SESSION_MS),
@@ -136,15 +141,20 @@ impl World {
             offers_eager: random.u8(..12) == 0,
             ..Config::default()
         };
-        let mut process = Process::new(seat, self.strategy, config.clone());
+        let options = Options { strategy: self.strategy, balance: self.balance, load_window_ms: 300, ..Options::default() };
+        let mut process = Process::new(seat, options, config.clone());
+        process.workers = self.order.map(|order| super::workers::settings(order, random.u32(1..6)));
         process.join_version = if random.bool() { 5 } else { 9 };
-        process.is_transactional = random.u8(..6) == 0;
+        process.is_transactional = random.u8(..6) == 0 && self.order.is_none();
         process.is_blind = !self.broker.strips_marks && random.u8(..10) == 0;
         let index = self.processes.len();
         self.processes.push(process);
         self.feed(index, Input::Event(Event::Start(config)));
         if self.processes[index].is_transactional {
             self.feed(index, Input::Event(Event::Transactional));
+        }
+        if let Some(settings) = self.processes[index].workers {
+            self.feed(index, Input::Event(Event::Work(settings)));
         }
         let topics = self.some_topics(index);
         self.feed(index, Input::Subscribe(topics));

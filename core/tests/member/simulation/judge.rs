@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use stickyrack_core::member::{Change, Command, Lane, Position, Request};
 
-use stickyrack_core::wire;
+use stickyrack_core::wire::{self, ErrorCode};
 
 use super::process::{Record, State};
+use super::workers::Done;
 use super::world::{Address, Partition, SESSION_MS, TOPICS, World, topic_number};
 
 /// In a gentle run: a slow record, two slow listeners, and a few late replies.
@@ -23,6 +24,8 @@ struct Log {
 #[derive(Default)]
 pub struct Judge {
     logs: BTreeMap<Partition, Log>,
+    /// In its place, where there are workers.
+    pub done: BTreeMap<Partition, Done>,
     /// The topic that was deleted and made again. Its readers are ahead until they notice.
     pub recreated: Option<usize>,
 }
@@ -58,7 +61,7 @@ impl World {
             {
                 "gives up a partition with a record in hand"
             }
-            Command::Committed { code: 1.., .. } if !self.is_harsh => "fails a commit for no cause",
+            Command::Committed { code: code @ 1.., .. } if !self.is_harsh && *code != ErrorCode::OffsetMetadataTooLarge.code() => "fails a commit for no cause",
             Command::Send { request: Request::Join { .. }, .. }
                 if process.lanes[Lane::Join as usize].is_stale(self.now) =>
             {
@@ -150,6 +153,9 @@ impl World {
 
     pub fn judge_commit(&mut self, address: Address, position: &Position) {
         let partition = (topic_number(&position.topic), position.partition);
+        if self.order.is_some() {
+            return self.judge_workers_commit(address.process, position);
+        }
         let is_blameless = self.judge.recreated == Some(partition.0) && !address.had_hint;
         let log = self.judge.logs.entry(partition).or_default();
         if position.offset > log.finished && !log.is_polluted {
@@ -190,6 +196,12 @@ impl World {
                 else {
                     return Some(format!("nobody reads {partition:?}"));
                 };
+                if self.order.is_some() {
+                    match self.workers_unrest(index, partition) {
+                        None => continue,
+                        unrest => return unrest,
+                    }
+                }
                 let log = self.judge.logs.get(&partition);
                 let (finished, is_polluted) = log.map_or((0, false), |it| (it.finished, it.is_polluted));
                 if reader.holdings[&partition].offset > finished && !is_polluted {

@@ -4,12 +4,15 @@
 //! passing errors and short delays. Nobody may lose a partition or repeat a record there. A *harsh* one adds
 //! kills, freezes, stalls, cut networks, lost replies and coordinator moves. Nothing is done to rescue a group.
 //!
+//! Every fourth seed has ordered workers in place of a plain reader, and every third balances by a load that keeps changing.
+//!
 //! `SEEDS=FROM..TO` chooses the runs, and `TRACE=1` prints one.
 
 mod broker;
 mod faults;
 mod judge;
 mod process;
+mod workers;
 mod world;
 
 use std::panic::catch_unwind;

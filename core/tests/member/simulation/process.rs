@@ -6,9 +6,11 @@ use std::sync::Arc;
 use stickyrack_core::member::{
     AutoCommit, Body, Change, Command, Config, Event, Lane, Member, Position, Request, Ticket,
 };
-use stickyrack_core::{Options, Strategy};
+use stickyrack_core::Options;
+use stickyrack_core::workers::Settings;
 
 use super::broker::Answer;
+use super::workers::{Crew, LONGEST_BATCH};
 use super::world::{Address, Partition, Step, TOPICS, World, topic_number};
 
 #[derive(Debug)]
@@ -20,6 +22,8 @@ pub enum Input {
     Answer(Address, Answer),
     Wake(u64),
     FinishRecord,
+    FinishHandler(u32),
+    Measure(Vec<Partition>),
     FinishListener { ticket: Ticket, change: Change, partitions: Vec<Partition> },
 }
 
@@ -59,6 +63,8 @@ pub struct Holding {
 pub struct Record {
     pub partition: Partition,
     pub offset: i64,
+    /// For workers it is a batch, over so many offsets.
+    pub len: i64,
     pub spell: u32,
     pub topic_id: u128,
     pub began_at: u64,
@@ -80,6 +86,8 @@ pub struct Process {
     pub topics: &'static [&'static str],
     pub holdings: BTreeMap<Partition, Holding>,
     pub in_hand: Option<Record>,
+    pub workers: Option<Settings>,
+    pub crew: Crew,
     pub next_record_ms: Option<u64>,
     /// When it was told to stop or to retire.
     pub stopped_at: Option<u64>,
@@ -98,11 +106,11 @@ pub struct Process {
 }
 
 impl Process {
-    pub fn new(seat: usize, strategy: Strategy, config: Config) -> Self {
+    pub fn new(seat: usize, options: Options, config: Config) -> Self {
         Self {
             seat,
             config,
-            member: Member::new(Options { strategy, ..Options::default() }),
+            member: Member::new(options),
             join_version: 9,
             is_transactional: false,
             is_blind: false,
@@ -113,6 +121,8 @@ impl Process {
             topics: &[],
             holdings: BTreeMap::new(),
             in_hand: None,
+            workers: None,
+            crew: Crew::default(),
             next_record_ms: None,
             stopped_at: None,
             is_stopping: false,
@@ -181,6 +191,11 @@ impl World {
                 }
             }
             Input::FinishRecord => self.finish_record(index),
+            Input::FinishHandler(id) => self.finish_handler(index, id),
+            Input::Measure(partitions) => {
+                let ends = partitions.iter().map(|&it| Position::new(TOPICS[it.0], it.1, self.end_offset(it)));
+                self.tell(index, Event::Ends(&Vec::from_iter(ends)));
+            }
             Input::FinishListener { ticket, change, partitions } => {
                 self.finish_listener(index, ticket, change, &partitions);
             }
@@ -191,6 +206,10 @@ impl World {
 
     fn tell(&mut self, index: usize, event: Event) {
         self.processes[index].member.handle(self.now, event).unwrap();
+        self.obey_all(index);
+    }
+
+    pub fn obey_all(&mut self, index: usize) {
         while let Some(command) = self.processes[index].member.poll_command() {
             self.trace(|| format!("    {index}: {command:?}"));
             self.judge_command(index, &command);
@@ -227,7 +246,7 @@ impl World {
             Answer::Offsets(ref given) => {
                 let given = given.iter();
                 results = given
-                    .map(|(it, code)| (Position::new(&*it.topic, it.partition, it.offset), *code))
+                    .map(|(it, code)| (Position { metadata: it.metadata.as_deref(), ..Position::new(&*it.topic, it.partition, it.offset) }, *code))
                     .collect();
                 (0, Body::Offsets(&results))
             }
@@ -286,7 +305,13 @@ impl World {
             Command::Forget(partitions) => {
                 for position in &partitions {
                     process.holdings.remove(&partition_of(position)).unwrap();
+                    process.crew.paused.remove(&partition_of(position));
                 }
+            }
+            Command::Turn => process.crew.is_turn_due = true,
+            Command::Measure(partitions) => {
+                let in_ms = if self.strikes(10) { self.random.u64(..500) } else { self.random.u64(1..8) };
+                self.plan(in_ms, Step::Input(index, Input::Measure(partitions.iter().map(partition_of).collect())));
             }
             Command::Committed { .. } => process.open_commits -= 1,
             Command::Settled => process.is_settled = true,
@@ -299,6 +324,10 @@ impl World {
     fn work(&mut self, index: usize) {
         loop {
             let process = &mut self.processes[index];
+            if process.crew.is_turn_due && process.is_alive {
+                self.take_turn(index, &[]);
+                continue;
+            }
             let in_hand = process.in_hand.as_ref().map(|record| record.partition);
             let is_free = |(_, partitions): &(_, Vec<_>)| in_hand.is_none_or(|it| !partitions.contains(&it));
             let Some(free) = process.drains.iter().position(is_free).filter(|_| process.is_alive) else {
@@ -318,7 +347,7 @@ impl World {
         let process = &self.processes[index];
         if process.in_hand.is_none() {
             let ready: Vec<_> =
-                process.holdings.keys().copied().filter(|&it| process.may_deliver(it, now)).collect();
+                process.holdings.keys().copied().filter(|&it| process.may_deliver(it, now) && !process.crew.paused.contains(&it)).collect();
             if let Some(partition) = self.random.choice(ready) {
                 self.begin_record(index, partition);
             }
@@ -326,12 +355,19 @@ impl World {
     }
 
     fn begin_record(&mut self, index: usize, partition: Partition) {
-        self.judge_delivery(index, partition);
         let process = &mut self.processes[index];
         let Holding { offset, spell, .. } = process.holdings[&partition];
         let topic_id = self.broker.topics[partition.0].id;
         let generation = process.member.identity().generation;
-        process.in_hand = Some(Record { partition, offset, spell, topic_id, began_at: self.now, generation });
+        let len = process.workers.map_or(1, |_| self.random.i64(1..=LONGEST_BATCH));
+        process.in_hand = Some(Record { partition, offset, len, spell, topic_id, began_at: self.now, generation });
+        if process.workers.is_some() {
+            let in_ms = self.random.u64(1..30);
+            self.plan(in_ms, Step::Input(index, Input::FinishRecord));
+            return self.hand_to_workers(index, partition, offset..offset + len);
+        }
+        self.judge_delivery(index, partition);
+        let process = &mut self.processes[index];
         let is_early = self.now < super::world::FAULTS_END;
         let in_ms =
             process.next_record_ms.take().filter(|_| is_early).unwrap_or_else(|| self.random.u64(1..400));
@@ -344,7 +380,7 @@ impl World {
         if let Some(holding) =
             process.holdings.get_mut(&record.partition).filter(|it| it.spell == record.spell)
         {
-            holding.offset += 1;
+            holding.offset += record.len;
         }
         self.judge_finish(index, &record);
         if !matches!(self.processes[index].config.auto_commit, AutoCommit::Every(_))

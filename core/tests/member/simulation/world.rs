@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
-use stickyrack_core::Strategy;
+
 use stickyrack_core::member::{Lane, Request, Ticket};
+use stickyrack_core::workers::Order;
+use stickyrack_core::{Balance, Strategy};
 
 use super::broker::{Answer, Broker};
 use super::faults::Fault;
@@ -51,6 +53,9 @@ pub struct World {
     pub now: u64,
     pub is_harsh: bool,
     pub strategy: Strategy,
+    /// The order of every process's workers, if they have any.
+    pub order: Option<Order>,
+    pub balance: Balance,
     agenda: BTreeMap<(u64, u32), Step>,
     planned: u32,
     pub broker: Broker,
@@ -73,6 +78,8 @@ impl World {
             now: 0,
             is_harsh: random.u8(..3) > 0,
             strategy,
+            order: seed.is_multiple_of(4).then(|| [Order::Key, Order::Key, Order::Partition, Order::None][random.usize(..4)]),
+            balance: if seed.is_multiple_of(3) && strategy.is_sticky() { Balance::Load } else { Balance::Count },
             agenda: BTreeMap::new(),
             planned: 0,
             broker: Broker::new(&mut random),

@@ -129,8 +129,8 @@ impl Board<'_> {
 
     #[inline]
     pub fn may_take(&self, member: u32, partition: u32) -> bool {
-        let audiences = &self.problem.audiences;
-        audiences.len() == 1 || audiences.members[self.audience_of(partition)].binary_search(&member).is_ok()
+        let subscribers = &self.problem.audiences.members[self.audience_of(partition)];
+        subscribers.len() == self.problem.member_count() || subscribers.binary_search(&member).is_ok()
     }
 
     pub fn give(&mut self, partition: u32, member: u32) {
