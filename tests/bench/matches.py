@@ -145,5 +145,6 @@ MATCHES = (
 STUDIES = {
     "shapes": [CORE, "shapes"],
     "scaling": [CORE, "scaling"],
+    "loads": [CORE, "loads"],
     "heartbeats": [str(ROOT / "target/release/examples/heartbeats")],
 }

@@ -55,8 +55,8 @@ impl Queue {
         if let Some(slot) = slots.get_mut(after) {
             slot.in_key.before = before;
             if before == NONE {
- self.make_ready(after, slot.partition);
-}
+                self.make_ready(after, slot.partition);
+            }
         }
     }
 

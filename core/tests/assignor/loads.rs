@@ -25,7 +25,10 @@ fn count(shares: &[Share]) -> usize {
 
 fn round_two(group: &GroupFile, first: &Outcome) -> GroupFile {
     let mut next = holding(group, &first.assignment);
-    next.members.iter_mut().zip(&first.revoke).for_each(|(member, revoked)| member.previous = claims(revoked));
+    next.members
+        .iter_mut()
+        .zip(&first.revoke)
+        .for_each(|(member, revoked)| member.previous = claims(revoked));
     next
 }
 
@@ -38,7 +41,13 @@ fn handover(group: &GroupFile) -> Vec<Share> {
 
 fn drift(group: &mut GroupFile, seed: u64, most: f64) {
     let mut random = Rng::with_seed(seed);
-    group.loads.0.values_mut().flatten().flatten().for_each(|it| *it *= 1.0 + most * (2.0 * random.f64() - 1.0));
+    group
+        .loads
+        .0
+        .values_mut()
+        .flatten()
+        .flatten()
+        .for_each(|it| *it *= 1.0 + most * (2.0 * random.f64() - 1.0));
 }
 
 #[test]
@@ -47,20 +56,26 @@ fn skewed_groups_end_in_the_band_with_few_moves_and_little_across_zones() {
     for seed in SEEDS {
         let group = settled_by_count(&skewed_group(seed));
         let (before, after) = (assign(&group, Options::default()).target, handover(&group));
-        let moved = before.iter().zip(&after).flat_map(|(old, new)| old.iter().filter(|it| !new.contains(it)));
-        let is_far = |(topic, number): &(String, i32), member: &MemberEntry| {
-            matches!(&group.topics[topic], TopicEntry::Replicas(all) if all[*number as usize][0] != member.rack)
-        };
-        let far = after.iter().zip(&group.members).flat_map(|(share, it)| share.iter().filter(|p| is_far(p, it)));
+        let moved =
+            before.iter().zip(&after).flat_map(|(old, new)| old.iter().filter(|it| !new.contains(it)));
+        let is_far = |(topic, number): &(String, i32), member: &MemberEntry| matches!(&group.topics[topic], TopicEntry::Replicas(all) if all[*number as usize][0] != member.rack);
+        let far =
+            after.iter().zip(&group.members).flat_map(|(share, it)| share.iter().filter(|p| is_far(p, it)));
         let total: f64 = partitions(&group).iter().map(|it| load_of(&group, it)).sum();
         figures[0].push(busiest(&group, &before) / yardstick(&group));
         figures[1].push(busiest(&group, &after) / yardstick(&group));
         figures[2].push(moved.count() as f64 / count(&after) as f64);
         figures[3].push(far.map(|it| load_of(&group, it)).sum::<f64>() / total);
-        assert_eq!(by_load(&holding(&group, &after)).target, after, "seed {seed}: inside the band nothing moves");
+        assert_eq!(
+            by_load(&holding(&group, &after)).target,
+            after,
+            "seed {seed}: inside the band nothing moves"
+        );
     }
     let [before, after, moved, far] = figures.map(summary);
-    println!("median and worst: by count {before:.3?}, by load {after:.3?}, moved {moved:.3?}, cross-zone {far:.3?}");
+    println!(
+        "median and worst: by count {before:.3?}, by load {after:.3?}, moved {moved:.3?}, cross-zone {far:.3?}"
+    );
     assert!(before.0 > 1.3 && after.1 <= 1.1 && moved.0 <= 0.08 && far.0 <= 0.05);
 }
 
@@ -74,7 +89,8 @@ fn tiny_groups_are_near_the_true_optimum() {
         let group = group(json!({"topics": {"t": size}, "members": members, "loads": {"t": loads}}));
         let busiest_of = |choice: usize| {
             let mut sums = [0.0; 3];
-            (0..size).for_each(|it| sums[choice / members.len().pow(it) % members.len()] += loads[it as usize]);
+            (0..size)
+                .for_each(|it| sums[choice / members.len().pow(it) % members.len()] += loads[it as usize]);
             sums.into_iter().fold(0.0, f64::max)
         };
         let best = (0..members.len().pow(size)).map(busiest_of).fold(f64::INFINITY, f64::min);
@@ -91,7 +107,9 @@ fn round_two_revokes_nothing_after_drift_whether_or_not_members_say_what_they_ga
     for seed in SEEDS {
         let group = settled_by_count(&skewed_group(seed));
         let first = by_load(&group);
-        for (mut second, most) in [(round_two(&group, &first), 0.9), (holding(&group, &first.assignment), 0.2)] {
+        for (mut second, most) in
+            [(round_two(&group, &first), 0.9), (holding(&group, &first.assignment), 0.2)]
+        {
             drift(&mut second, seed, most);
             let outcome = by_load(&second);
             assert!(count(&first.revoke) == 0 || count(&outcome.revoke) == 0, "seed {seed}, drift {most}");
@@ -138,9 +156,13 @@ fn hot_partitions_go_to_different_hosts() {
     let member = |id, host, owned| json!({"id": id, "host": host, "topics": ["t"], "owned": {"t": [owned]}});
     let members = [member("a", "x", 0), member("b", "x", 1), member("c", "y", 2), member("d", "y", 3)];
     let group = group(json!({"topics": {"t": 4}, "members": members, "loads": {"t": [90, 90, 1, 1]}}));
-    let loads = by_load(&group).target.into_iter().map(|it| it.iter().map(|it| load_of(&group, it)).sum::<f64>());
+    let loads =
+        by_load(&group).target.into_iter().map(|it| it.iter().map(|it| load_of(&group, it)).sum::<f64>());
     let loads = Vec::from_iter(loads);
-    assert!([loads[0] + loads[1], loads[2] + loads[3]].iter().all(|host| (90.0..=92.0).contains(host)), "{loads:?}");
+    assert!(
+        [loads[0] + loads[1], loads[2] + loads[3]].iter().all(|host| (90.0..=92.0).contains(host)),
+        "{loads:?}"
+    );
 }
 
 #[test]
@@ -148,7 +170,10 @@ fn any_group_gives_each_partition_to_one_subscriber_in_any_input_order_and_repla
     for seed in 0..1_500 {
         let (mut group, mut random) = (random_group(seed, SMALL), Rng::with_seed(seed));
         for (name, topic) in group.topics.iter() {
-            let load = |_| [None, Some(0.0), Some(1e15), Some(1e-9), Some(random.f64() * 100.0)][random.usize(..9).min(4)];
+            let load = |_| {
+                [None, Some(0.0), Some(1e15), Some(1e-9), Some(random.f64() * 100.0)]
+                    [random.usize(..9).min(4)]
+            };
             group.loads.0.insert(name.clone(), (0..partition_count(topic)).map(load).collect());
         }
         let mut leader = Assignor::new(Options::parse([("balance", "load")]).unwrap());
@@ -179,14 +204,17 @@ fn with_no_loads_or_only_zeros_the_result_is_that_of_count() {
 
 fn two_members(topics: serde_json::Value, loads: serde_json::Value) -> GroupFile {
     let names = Vec::from_iter(topics.as_object().unwrap().keys());
-    group(json!({"topics": topics, "loads": loads, "members": [{"id": "a", "topics": names}, {"id": "b", "topics": names}]}))
+    group(
+        json!({"topics": topics, "loads": loads, "members": [{"id": "a", "topics": names}, {"id": "b", "topics": names}]}),
+    )
 }
 
 #[test]
 fn an_unknown_load_is_its_topics_mean_or_else_everyones_and_costs_multiply() {
     let group = two_members(json!({"a": 3, "b": 1, "new": 1}), json!({"a": [10, 30, null], "b": [110]}));
     let total = |costs| {
-        let mut leader = Assignor::stateless(Options::parse([("balance", "load"), ("costs", costs)]).unwrap());
+        let mut leader =
+            Assignor::stateless(Options::parse([("balance", "load"), ("costs", costs)]).unwrap());
         group.load(leader.begin()).unwrap();
         leader.assign(0).unwrap().member_loads().iter().map(|(_, load)| load).sum::<f64>()
     };
@@ -196,8 +224,12 @@ fn an_unknown_load_is_its_topics_mean_or_else_everyones_and_costs_multiply() {
 
 #[test]
 fn idle_partitions_are_spread_since_they_may_wake() {
-    let group = two_members(json!({"busy": 2, "idle": 6}), json!({"busy": [100, 90], "idle": [0, 0, 0, 0, 0, 0]}));
-    assert_eq!(Vec::from_iter(spelt(&by_load(&group).target).iter().map(|it| it.matches("idle").count())), [3, 3]);
+    let group =
+        two_members(json!({"busy": 2, "idle": 6}), json!({"busy": [100, 90], "idle": [0, 0, 0, 0, 0, 0]}));
+    assert_eq!(
+        Vec::from_iter(spelt(&by_load(&group).target).iter().map(|it| it.matches("idle").count())),
+        [3, 3]
+    );
 }
 
 #[test]

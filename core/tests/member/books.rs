@@ -42,8 +42,10 @@ fn committed(books: &mut Books) -> (i64, Vec<(i64, i64)>) {
 fn the_stored_samples_of_version_1_read_and_are_written_the_same() {
     for line in include_str!("commit-metadata-v1.tsv").lines() {
         let [text, offset, ranges] = Vec::from_iter(line.split('\t'))[..] else { panic!("{line}") };
-        let range = |it: &str| it.split_once("..").map(|(a, b)| a.parse().unwrap()..b.parse().unwrap()).unwrap();
-        let (offset, ranges): (i64, Vec<Range<i64>>) = (offset.parse().unwrap(), ranges.split(' ').map(range).collect());
+        let range =
+            |it: &str| it.split_once("..").map(|(a, b)| a.parse().unwrap()..b.parse().unwrap()).unwrap();
+        let (offset, ranges): (i64, Vec<Range<i64>>) =
+            (offset.parse().unwrap(), ranges.split(' ').map(range).collect());
         assert_eq!(metadata::read(offset, text).as_ref(), Some(&ranges));
         let mut written = String::new();
         metadata::write(offset, &ranges, metadata::MAX_LEN, &mut written);
@@ -55,7 +57,17 @@ fn the_stored_samples_of_version_1_read_and_are_written_the_same() {
 fn metadata_that_is_foreign_damaged_or_for_another_offset_skips_nothing() {
     assert_eq!(metadata::read(10, "srk1:KE").map(|it| it[0].clone()), Some(11..13));
     assert_eq!(metadata::read(9, "srk1:KE"), None);
-    for text in ["", "srk1:", "srk2:KE", "host-7", "srk1:KA", "srk1:Kg", "srk1:K\u{e9}", "srk1:KFB", "srk1:K_____________P"] {
+    for text in [
+        "",
+        "srk1:",
+        "srk2:KE",
+        "host-7",
+        "srk1:KA",
+        "srk1:Kg",
+        "srk1:K\u{e9}",
+        "srk1:KFB",
+        "srk1:K_____________P",
+    ] {
         assert_eq!(metadata::read(10, text), None, "{text}");
     }
 }
@@ -163,7 +175,9 @@ fn memory_does_not_grow_with_what_is_finished_behind_a_stuck_record() {
     let mut work = |offsets: Range<i64>| {
         for offset in offsets {
             ids.clear();
-            books.add(0, ("t", 0), &[Record { offset, key_hash: offset as u64, bytes: 1 }], &mut ids).unwrap();
+            books
+                .add(0, ("t", 0), &[Record { offset, key_hash: offset as u64, bytes: 1 }], &mut ids)
+                .unwrap();
             let turn = books.turn(0, &running, true).unwrap();
             running.clone_from(&turn.start);
         }

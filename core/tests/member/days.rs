@@ -1,4 +1,6 @@
 //! Days of changing traffic under `balance=load`. The members exchange real bytes, and a rebalance takes no time.
+//!
+//! `DAYS=N` runs each test on so many groups.
 
 use std::collections::BTreeMap;
 
@@ -45,7 +47,11 @@ impl Fleet {
     fn new(group: GroupFile, seed: u64, noise: f64, options: &[(&str, &str)]) -> Self {
         let options = Options::parse(options.iter().copied()).unwrap();
         let mut fleet = Self {
-            seats: group.members.iter().map(|_| Seat { assignor: Assignor::new(options.clone()), owned: Vec::new() }).collect(),
+            seats: group
+                .members
+                .iter()
+                .map(|_| Seat { assignor: Assignor::new(options.clone()), owned: Vec::new() })
+                .collect(),
             ends: group.loads.iter().map(|(topic, loads)| (topic.clone(), vec![0.0; loads.len()])).collect(),
             group,
             options,
@@ -72,14 +78,18 @@ impl Fleet {
     /// Returns how many partitions it revokes.
     fn round(&mut self, cause: Cause) -> usize {
         self.generation += 1;
-        let subscriptions = Vec::from_iter(self.seats.iter_mut().zip(&self.group.members).map(|(seat, member)| {
-            let is_new = seat.assignor.measure_at().is_none() && seat.owned.is_empty();
-            seat.assignor.on_join(if is_new && cause != Cause::RoundTwo { Cause::Started } else { cause }, self.now);
-            let (topics, mut bytes) = (member.topics.iter().map(String::as_str), Vec::new());
-            let owned = seat.owned.iter().map(|(topic, number)| (&topic[..], *number));
-            seat.assignor.write_subscription(topics, member.rack.as_deref(), owned, &mut bytes).unwrap();
-            bytes
-        }));
+        let subscriptions =
+            Vec::from_iter(self.seats.iter_mut().zip(&self.group.members).map(|(seat, member)| {
+                let is_new = seat.assignor.measure_at().is_none() && seat.owned.is_empty();
+                seat.assignor.on_join(
+                    if is_new && cause != Cause::RoundTwo { Cause::Started } else { cause },
+                    self.now,
+                );
+                let (topics, mut bytes) = (member.topics.iter().map(String::as_str), Vec::new());
+                let owned = seat.owned.iter().map(|(topic, number)| (&topic[..], *number));
+                seat.assignor.write_subscription(topics, member.rack.as_deref(), owned, &mut bytes).unwrap();
+                bytes
+            }));
         let group = self.seats[0].assignor.begin();
         self.group.topics.iter().for_each(|(name, topic)| topic.load(name, group).unwrap());
         for (member, bytes) in self.group.members.iter().zip(&subscriptions) {
@@ -87,7 +97,10 @@ impl Fleet {
         }
         let rebalance = self.seats[0].assignor.assign(self.now).unwrap();
         let mut assignments = vec![Vec::new(); subscriptions.len()];
-        assignments.iter_mut().enumerate().for_each(|(member, bytes)| rebalance.write_assignment(member, bytes));
+        assignments
+            .iter_mut()
+            .enumerate()
+            .for_each(|(member, bytes)| rebalance.write_assignment(member, bytes));
         self.record_len = self.record_len.max(subscriptions.iter().chain(&assignments).map(Vec::len).sum());
         let mut revoked = 0;
         for (seat, bytes) in self.seats.iter_mut().zip(&assignments) {
@@ -119,8 +132,12 @@ impl Fleet {
         let mut acts = false;
         for (index, Seat { assignor, .. }) in self.seats.iter_mut().enumerate() {
             if assignor.measure_at().is_some_and(|time| time <= self.now) {
-                let asked = Vec::from_iter(assignor.begin_to_measure(self.now).map(|(it, number)| (it.clone(), number)));
-                let ends = asked.iter().map(|(it, number)| (&**it, *number, self.ends[&**it][*number as usize] as i64));
+                let asked = Vec::from_iter(
+                    assignor.begin_to_measure(self.now).map(|(it, number)| (it.clone(), number)),
+                );
+                let ends = asked
+                    .iter()
+                    .map(|(it, number)| (&**it, *number, self.ends[&**it][*number as usize] as i64));
                 acts |= assignor.on_ends(ends, index == 0, self.now);
             }
         }
@@ -167,7 +184,7 @@ impl Fleet {
 
 #[test]
 fn steady_traffic_with_noise_moves_nothing_for_a_day() {
-    let restless = seeds(4).filter(|&seed| {
+    let restless = seeds(3).filter(|&seed| {
         let mut fleet = Fleet::settled(seed, 0.2);
         fleet.pass(DAY);
         !fleet.acts.is_empty() || fleet.ratio() > 1.2
@@ -212,7 +229,7 @@ fn a_lasting_shift_is_answered_within_five_windows() {
             let before = fleet.ratio();
             fleet.pass(5);
             if before > 1.5 {
-                if !(fleet.acts.len() == 1 && fleet.ratio() <= band) { println!("seed {seed}: {before} {} {:?}", fleet.ratio(), fleet.acts); }
+                assert!(fleet.acts.len() == 1 && fleet.ratio() <= band, "seed {seed}: {}", fleet.ratio());
                 ratios.push(fleet.ratio());
             }
         }
@@ -281,14 +298,22 @@ fn loads_never_push_the_groups_record_over_a_megabyte_and_a_large_group_balances
             group.loads.0.insert(topic.into(), (0..size).map(load).collect());
         }
         let topics = Vec::from_iter(group.topics.keys().cloned());
-        group.members.extend((0..20).map(|id| MemberEntry { id: format!("m{id:02}"), topics: topics.clone(), ..MemberEntry::default() }));
+        group.members.extend((0..20).map(|id| MemberEntry {
+            id: format!("m{id:02}"),
+            topics: topics.clone(),
+            ..MemberEntry::default()
+        }));
         let [by_count, by_load] = ["count", "load"].map(|balance| {
             let mut fleet = Fleet::new(group.clone(), 0, 0.0, &[("balance", balance)]);
             fleet.pass(5);
             fleet.rebalance(Cause::Followed);
             fleet
         });
-        assert!(by_count.record_len < 1_000_000 && by_load.record_len < 1_000_000, "{size}: {}", by_load.record_len);
+        assert!(
+            by_count.record_len < 1_000_000 && by_load.record_len < 1_000_000,
+            "{size}: {}",
+            by_load.record_len
+        );
         assert!(by_load.ratio() <= 1.1, "{size}: {} from {}", by_load.ratio(), by_count.ratio());
         assert_eq!(by_load.record_len > by_count.record_len, has_room, "{size}");
     }

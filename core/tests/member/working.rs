@@ -17,8 +17,7 @@ fn read(script: &mut Script, partition: i32, offsets: &[i64]) -> Vec<u32> {
 }
 
 fn commit(script: &mut Script) -> Vec<(i32, i64, Option<String>)> {
-    let (ticket, sent) =
-        take!(script, Command::Send { ticket, request: Request::Commit { offsets, .. } } => (ticket, offsets));
+    let (ticket, sent) = take!(script, Command::Send { ticket, request: Request::Commit { offsets, .. } } => (ticket, offsets));
     script.reply(ticket, Body::None);
     sent.iter().map(|it| (it.partition, it.offset, it.metadata.as_deref().map(String::from))).collect()
 }
@@ -62,7 +61,8 @@ fn a_handover_waits_minutes_for_a_stuck_handler_and_the_member_keeps_its_place()
     script.pass(1);
     assert_eq!(commit(&mut script), [(0, 10, Some("srk1:KE".into()))]);
     script.listen(Change::Revoked);
-    let logs_it = |it: &Command| matches!(it, Command::Log { line, .. } if line.contains("a handler is stuck"));
+    let logs_it =
+        |it: &Command| matches!(it, Command::Log { line, .. } if line.contains("a handler is stuck"));
     assert!(script.commands.iter().any(logs_it));
 }
 

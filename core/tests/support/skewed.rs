@@ -10,9 +10,16 @@ pub fn skewed_group(seed: u64) -> GroupFile {
     let random = &mut Rng::with_seed(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15));
     let (mut group, replicas) = (GroupFile::default(), if random.bool() { 1 } else { 3 });
     for topic in 0..random.usize(3..9) {
-        let (size, rate, shift) = (6 * random.usize(2..9), 10.0 * 100_f64.powf(random.f64()), random.usize(..3));
-        let racks = |number| (0..replicas).map(|it| Some(format!("az-{}", (number + shift + it) % 3))).collect();
-        let load = |_| Some(rate * (0.7 + 0.6 * random.f64()) * if random.u8(..12) == 0 { 2.0 + 6.0 * random.f64() } else { 1.0 });
+        let (size, rate, shift) =
+            (6 * random.usize(2..9), 10.0 * 100_f64.powf(random.f64()), random.usize(..3));
+        let racks =
+            |number| (0..replicas).map(|it| Some(format!("az-{}", (number + shift + it) % 3))).collect();
+        let load = |_| {
+            Some(
+                rate * (0.7 + 0.6 * random.f64())
+                    * if random.u8(..12) == 0 { 2.0 + 6.0 * random.f64() } else { 1.0 },
+            )
+        };
         group.loads.0.insert(format!("t{topic}"), (0..size).map(load).collect());
         group.topics.0.insert(format!("t{topic}"), TopicEntry::Replicas((0..size).map(racks).collect()));
     }
@@ -32,7 +39,11 @@ pub fn load_of(group: &GroupFile, (topic, number): &Partition) -> f64 {
 }
 
 pub fn partitions(group: &GroupFile) -> Vec<Partition> {
-    group.loads.iter().flat_map(|(topic, loads)| (0..loads.len() as i32).map(|it| (topic.clone(), it))).collect()
+    group
+        .loads
+        .iter()
+        .flat_map(|(topic, loads)| (0..loads.len() as i32).map(|it| (topic.clone(), it)))
+        .collect()
 }
 
 pub fn weight(member: &MemberEntry) -> f64 {
@@ -40,7 +51,9 @@ pub fn weight(member: &MemberEntry) -> f64 {
 }
 
 pub fn busiest(group: &GroupFile, shares: &[Vec<Partition>]) -> f64 {
-    let level = |(share, member): (&Vec<_>, _)| share.iter().map(|it| load_of(group, it)).sum::<f64>() / weight(member);
+    let level = |(share, member): (&Vec<_>, _)| {
+        share.iter().map(|it| load_of(group, it)).sum::<f64>() / weight(member)
+    };
     shares.iter().zip(&group.members).map(level).fold(0.0, f64::max)
 }
 
@@ -49,7 +62,8 @@ pub fn yardstick(group: &GroupFile) -> f64 {
     partitions.sort_by(|a, b| load_of(group, b).total_cmp(&load_of(group, a)));
     for partition in partitions {
         let takers = group.members.iter().enumerate().filter(|(_, it)| it.topics.contains(&partition.0));
-        let outcomes = takers.map(|(index, it)| (index, levels[index] + load_of(group, &partition) / weight(it)));
+        let outcomes =
+            takers.map(|(index, it)| (index, levels[index] + load_of(group, &partition) / weight(it)));
         if let Some((index, level)) = outcomes.min_by(|a, b| a.1.total_cmp(&b.1)) {
             levels[index] = level;
         }

@@ -192,7 +192,9 @@ impl World {
             Request::Commit { identity, offsets } => {
                 let member = Identity { member_id: &identity.member_id, instance_id };
                 let code = broker.coordinator.handle_commit(now, member, identity.generation, false);
-                let results = offsets.iter().map(|it| (it.clone(), if code == ErrorCode::None { self.store(address, it) } else { code }.code()));
+                let results = offsets.iter().map(|it| {
+                    (it.clone(), if code == ErrorCode::None { self.store(address, it) } else { code }.code())
+                });
                 Some(Answer::Offsets(results.collect()))
             }
             Request::Offsets(partitions) => Some(self.fetch_offsets(partitions)),

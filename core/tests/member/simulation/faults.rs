@@ -1,7 +1,7 @@
 //! What happens to a group in one run.
 
-use stickyrack_core::member::{AutoCommit, Config, Event, Lane};
 use stickyrack_core::Options;
+use stickyrack_core::member::{AutoCommit, Config, Event, Lane};
 
 use super::process::{Input, Process};
 use super::world::{FAULTS_END, SEATS, SESSION_MS, Step, TOPICS, World};
@@ -72,7 +72,9 @@ impl World {
                 self.broker.move_coordinator(until);
                 return self.send_answers();
             }
-            Fault::Recreate if self.judge.recreated.is_none() && self.order.is_none() => return self.recreate(topic),
+            Fault::Recreate if self.judge.recreated.is_none() && self.order.is_none() => {
+                return self.recreate(topic);
+            }
             Fault::Recreate => return,
             Fault::Stop(seat)
             | Fault::Retire(seat)
@@ -96,7 +98,11 @@ impl World {
                 self.feed(index, Input::Subscribe(topics));
             }
             // A handler may take longer than a reader, unless the group has to wait for it.
-            Fault::SlowRecord(_) if process.workers.is_some() && !process.config.offers_eager && self.strategy.is_cooperative() => {
+            Fault::SlowRecord(_)
+                if process.workers.is_some()
+                    && !process.config.offers_eager
+                    && self.strategy.is_cooperative() =>
+            {
                 process.next_record_ms = Some(u64::from(process.config.stall_ms) + 500);
             }
             Fault::SlowRecord(_) => process.next_record_ms = Some(u64::from(process.config.stall_ms) / 2),
@@ -141,7 +147,12 @@ impl World {
             offers_eager: random.u8(..12) == 0,
             ..Config::default()
         };
-        let options = Options { strategy: self.strategy, balance: self.balance, load_window_ms: 300, ..Options::default() };
+        let options = Options {
+            strategy: self.strategy,
+            balance: self.balance,
+            load_window_ms: 300,
+            ..Options::default()
+        };
         let mut process = Process::new(seat, options, config.clone());
         process.workers = self.order.map(|order| super::workers::settings(order, random.u32(1..6)));
         process.join_version = if random.bool() { 5 } else { 9 };

@@ -61,7 +61,11 @@ impl World {
             {
                 "gives up a partition with a record in hand"
             }
-            Command::Committed { code: code @ 1.., .. } if !self.is_harsh && *code != ErrorCode::OffsetMetadataTooLarge.code() => "fails a commit for no cause",
+            Command::Committed { code: code @ 1.., .. }
+                if !self.is_harsh && *code != ErrorCode::OffsetMetadataTooLarge.code() =>
+            {
+                "fails a commit for no cause"
+            }
             Command::Send { request: Request::Join { .. }, .. }
                 if process.lanes[Lane::Join as usize].is_stale(self.now) =>
             {

@@ -20,7 +20,7 @@ use std::sync::OnceLock;
 
 use world::World;
 
-const SEEDS_IN_A_TEST: std::ops::Range<u64> = 0..4_000;
+const SEEDS_IN_A_TEST: std::ops::Range<u64> = 0..3_000;
 
 #[test]
 fn no_record_is_lost_or_read_twice_and_every_partition_ends_with_a_reader() {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use stickyrack_core::Options;
 use stickyrack_core::member::{
     AutoCommit, Body, Change, Command, Config, Event, Lane, Member, Position, Request, Ticket,
 };
-use stickyrack_core::Options;
 use stickyrack_core::workers::Settings;
 
 use super::broker::Answer;
@@ -193,7 +193,8 @@ impl World {
             Input::FinishRecord => self.finish_record(index),
             Input::FinishHandler(id) => self.finish_handler(index, id),
             Input::Measure(partitions) => {
-                let ends = partitions.iter().map(|&it| Position::new(TOPICS[it.0], it.1, self.end_offset(it)));
+                let ends =
+                    partitions.iter().map(|&it| Position::new(TOPICS[it.0], it.1, self.end_offset(it)));
                 self.tell(index, Event::Ends(&Vec::from_iter(ends)));
             }
             Input::FinishListener { ticket, change, partitions } => {
@@ -246,7 +247,15 @@ impl World {
             Answer::Offsets(ref given) => {
                 let given = given.iter();
                 results = given
-                    .map(|(it, code)| (Position { metadata: it.metadata.as_deref(), ..Position::new(&*it.topic, it.partition, it.offset) }, *code))
+                    .map(|(it, code)| {
+                        (
+                            Position {
+                                metadata: it.metadata.as_deref(),
+                                ..Position::new(&*it.topic, it.partition, it.offset)
+                            },
+                            *code,
+                        )
+                    })
                     .collect();
                 (0, Body::Offsets(&results))
             }
@@ -311,7 +320,10 @@ impl World {
             Command::Turn => process.crew.is_turn_due = true,
             Command::Measure(partitions) => {
                 let in_ms = if self.strikes(10) { self.random.u64(..500) } else { self.random.u64(1..8) };
-                self.plan(in_ms, Step::Input(index, Input::Measure(partitions.iter().map(partition_of).collect())));
+                self.plan(
+                    in_ms,
+                    Step::Input(index, Input::Measure(partitions.iter().map(partition_of).collect())),
+                );
             }
             Command::Committed { .. } => process.open_commits -= 1,
             Command::Settled => process.is_settled = true,
@@ -346,8 +358,12 @@ impl World {
         }
         let process = &self.processes[index];
         if process.in_hand.is_none() {
-            let ready: Vec<_> =
-                process.holdings.keys().copied().filter(|&it| process.may_deliver(it, now) && !process.crew.paused.contains(&it)).collect();
+            let ready: Vec<_> = process
+                .holdings
+                .keys()
+                .copied()
+                .filter(|&it| process.may_deliver(it, now) && !process.crew.paused.contains(&it))
+                .collect();
             if let Some(partition) = self.random.choice(ready) {
                 self.begin_record(index, partition);
             }
@@ -360,7 +376,8 @@ impl World {
         let topic_id = self.broker.topics[partition.0].id;
         let generation = process.member.identity().generation;
         let len = process.workers.map_or(1, |_| self.random.i64(1..=LONGEST_BATCH));
-        process.in_hand = Some(Record { partition, offset, len, spell, topic_id, began_at: self.now, generation });
+        process.in_hand =
+            Some(Record { partition, offset, len, spell, topic_id, began_at: self.now, generation });
         if process.workers.is_some() {
             let in_ms = self.random.u64(1..30);
             self.plan(in_ms, Step::Input(index, Input::FinishRecord));

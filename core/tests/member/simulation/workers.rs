@@ -39,7 +39,7 @@ pub struct Done {
     /// Every record before this is finished, and so are those of `beyond`.
     prefix: i64,
     beyond: BTreeSet<i64>,
-    /// The prefix when the faults had ended.
+    /// What was committed when the faults ended.
     at_calm: i64,
 }
 
@@ -51,7 +51,8 @@ impl Done {
 
 impl World {
     pub fn hand_to_workers(&mut self, index: usize, partition: Partition, offsets: std::ops::Range<i64>) {
-        let records = offsets.filter_map(|offset| Some(Record { offset, key_hash: key_at(offset)?, bytes: 10 }));
+        let records =
+            offsets.filter_map(|offset| Some(Record { offset, key_hash: key_at(offset)?, bytes: 10 }));
         let (records, mut ids, process) = (Vec::from_iter(records), Vec::new(), &mut self.processes[index]);
         process.member.add_records(self.now, (TOPICS[partition.0], partition.1), &records, &mut ids).unwrap();
         for (id, record) in ids.into_iter().zip(records).filter_map(|(id, record)| Some((id?, record))) {
@@ -105,9 +106,6 @@ impl World {
         while done.has(done.prefix) {
             done.prefix += 1;
         }
-        if self.now < FAULTS_END {
-            done.at_calm = done.prefix;
-        }
         self.take_turn(index, &[id]);
     }
 
@@ -115,17 +113,28 @@ impl World {
         let process = &self.processes[index];
         let (partition, offset) = process.crew.kept[&id];
         let Settings { order, concurrency, .. } = process.workers.unwrap();
-        let is_before = |other: i64| order == Order::Partition || (order == Order::Key && key_at(other) == key_at(offset));
+        let is_before = |other: i64| {
+            order == Order::Partition || (order == Order::Key && key_at(other) == key_at(offset))
+        };
         let done = self.judge.done.entry(partition).or_default();
-        let (is_repeat, is_early) = (done.has(offset), (done.prefix..offset).any(|it| !done.has(it) && is_before(it)));
+        let (is_repeat, is_early) =
+            (done.has(offset), (done.prefix..offset).any(|it| !done.has(it) && is_before(it)));
         let mut running = process.crew.running.iter().map(|id| process.crew.kept[id]);
-        let mut others = self.processes.iter().enumerate().filter(|&(other, it)| other != index && it.is_alive);
+        let mut others =
+            self.processes.iter().enumerate().filter(|&(other, it)| other != index && it.is_alive);
         let violation = match () {
             _ if !process.may_deliver(partition, self.now) => "starts without the right to",
             _ if process.crew.running.len() as u32 >= concurrency => "has no worker for",
-            _ if is_early || running.any(|(of, other)| of == partition && is_before(other)) => "is out of order at",
-            _ if is_repeat && !self.is_harsh && self.broker.max_metadata_len == metadata::MAX_LEN => "repeats",
-            _ if others.any(|(_, it)| it.may_deliver(partition, self.now) || (!self.is_harsh && it.crew.is_running(partition))) => {
+            _ if is_early || running.any(|(of, other)| of == partition && is_before(other)) => {
+                "is out of order at"
+            }
+            _ if is_repeat && !self.is_harsh && self.broker.max_metadata_len == metadata::MAX_LEN => {
+                "repeats"
+            }
+            _ if others.any(|(_, it)| {
+                it.may_deliver(partition, self.now) || (!self.is_harsh && it.crew.is_running(partition))
+            }) =>
+            {
                 "is not the only one to work on"
             }
             _ => return,
@@ -136,6 +145,9 @@ impl World {
     pub fn judge_workers_commit(&mut self, index: usize, position: &Position) {
         let partition = (topic_number(&position.topic), position.partition);
         let done = self.judge.done.entry(partition).or_default();
+        if self.now < FAULTS_END {
+            done.at_calm = position.offset;
+        }
         let beyond = position.metadata.as_ref().map(|text| metadata::read(position.offset, text).unwrap());
         let mut claimed = (done.prefix..position.offset).chain(beyond.into_iter().flatten().flatten());
         if let Some(offset) = claimed.find(|&it| !done.has(it)) {
@@ -153,6 +165,11 @@ impl World {
         let is_stray = |(id, (of, _)): (&u32, &(Partition, i64))| {
             !process.holdings.contains_key(of) && !process.crew.running.contains(id)
         };
-        process.crew.kept.iter().any(is_stray).then(|| format!("{index} keeps records of partitions that have gone"))
+        process
+            .crew
+            .kept
+            .iter()
+            .any(is_stray)
+            .then(|| format!("{index} keeps records of partitions that have gone"))
     }
 }

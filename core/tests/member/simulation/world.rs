@@ -78,8 +78,14 @@ impl World {
             now: 0,
             is_harsh: random.u8(..3) > 0,
             strategy,
-            order: seed.is_multiple_of(4).then(|| [Order::Key, Order::Key, Order::Partition, Order::None][random.usize(..4)]),
-            balance: if seed.is_multiple_of(3) && strategy.is_sticky() { Balance::Load } else { Balance::Count },
+            order: seed
+                .is_multiple_of(4)
+                .then(|| [Order::Key, Order::Key, Order::Partition, Order::None][random.usize(..4)]),
+            balance: if seed.is_multiple_of(3) && strategy.is_sticky() {
+                Balance::Load
+            } else {
+                Balance::Count
+            },
             agenda: BTreeMap::new(),
             planned: 0,
             broker: Broker::new(&mut random),

@@ -2,6 +2,7 @@
 
 use stickyrack_core::{Assignor, Options, RackId, Rebalance};
 
+use crate::random::Random;
 use crate::workload::{Event, Shares, Workload, host_name, member_id, rack_name, topic_name};
 
 /// What a leader has in hand when JoinGroup returns.
@@ -76,6 +77,27 @@ impl Leader {
             .for_each(|member| rebalance.write_assignment(member, &mut self.assignments));
         std::hint::black_box(&self.assignments);
         rebalance
+    }
+
+    /// Leads the round, and then measures traffic in which topics differ a hundredfold and one partition in
+    /// twelve is hot. From then on it knows the loads, if its options ask for them.
+    pub fn learn_loads(&mut self, round: &Round) {
+        const WINDOW_MS: u64 = 60_000;
+        self.lead(round);
+        self.assignor.on_assignment(11, [], None, 0);
+        for window in 0..4 {
+            let asked = self.assignor.begin_to_measure(window * WINDOW_MS);
+            let asked = Vec::from_iter(asked.map(|(topic, number)| (topic.clone(), number)));
+            let (random, mut ends) = (&mut Random(1), Vec::new());
+            for partitions in asked.chunk_by(|a, b| a.0 == b.0) {
+                let usual = 1_000.0 * 100_f64.powf(random.below(101) as f64 / 100.0);
+                for (topic, number) in partitions {
+                    let heat = if random.below(12) == 0 { 2 + random.below(7) } else { 1 };
+                    ends.push((&**topic, *number, (usual * (heat as u64 * window) as f64) as i64));
+                }
+            }
+            self.assignor.on_ends(ends.into_iter(), false, window * WINDOW_MS);
+        }
     }
 
     /// What the members get in one round when they own `owned`.

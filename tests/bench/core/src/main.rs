@@ -38,6 +38,8 @@ enum Command {
     Shapes { names: Vec<String> },
     /// Shows how time and memory grow, and how near the best each workload's spread is.
     Scaling,
+    /// Times `balance=load` beside `balance=count`.
+    Loads,
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -56,6 +58,7 @@ fn main() -> Result<(), Box<dyn Error>> {
             serde_json::to_string(&studies::time(&workload(&name, seed)?, options, seconds))
         }
         Command::Shapes { names } => serde_json::to_string(&studies::shapes(&names)),
+        Command::Loads => serde_json::to_string(&studies::loads()),
         Command::Scaling => serde_json::to_string(&studies::scaling()),
     };
     println!("{}", json?);

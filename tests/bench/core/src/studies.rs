@@ -7,7 +7,7 @@ use stickyrack_bench::catalogue::{SHAPES, WORKLOADS, generate, plain};
 use stickyrack_bench::leader::{Leader, Round};
 use stickyrack_bench::quality::{Assignment, Judge, Quality};
 use stickyrack_bench::workload::{Event, Shares, Workload, member_id, topic_name};
-use stickyrack_core::{Options, Spread, Strategy};
+use stickyrack_core::{Balance, Options, Spread, Strategy};
 
 const SEED: u64 = 1;
 
@@ -59,6 +59,38 @@ pub fn time(workload: &Workload, options: Options, seconds: f64) -> Timing {
     let ms = median_ms(&mut leader, &Round::new(workload, options, &start, false), seconds);
     let (end, rounds) = leader.finish(workload, &start);
     Timing { ms, rounds, quality: judge(workload, start, &end, |judge| judge.quality()) }
+}
+
+#[derive(Serialize)]
+pub struct LoadRow {
+    workload: &'static str,
+    #[serde(rename = "count ms")]
+    count: f64,
+    #[serde(rename = "load ms")]
+    load: f64,
+    #[serde(rename = "time factor")]
+    factor: f64,
+    #[serde(rename = "busiest / yardstick")]
+    busiest: f64,
+    moved: u64,
+}
+
+/// The first round from an assignment by count, under either balance.
+pub fn loads() -> Vec<LoadRow> {
+    let row = |name| {
+        let workload = generate(name, SEED, 1).expect("it is in the catalogue");
+        let start = Leader::new(Options::default()).start(&workload);
+        let [(count, _), (load, score)] = Balance::ALL.map(|balance| {
+            let options = Options { balance, ..Options::default() };
+            let (mut leader, round) =
+                (Leader::new(options.clone()), Round::new(&workload, options, &start, false));
+            leader.learn_loads(&round);
+            (median_ms(&mut leader, &round, 0.3), leader.lead(&round).score())
+        });
+        let busiest = score.load.map(|it| rounded(it.busiest / it.yardstick)).expect("loads are known");
+        LoadRow { workload: name, count, load, factor: rounded(load / count), busiest, moved: score.moved }
+    };
+    ["typical", "large", "large+hosts", "drifted", "mixed", "huge-racks"].map(row).into()
 }
 
 #[derive(Serialize)]

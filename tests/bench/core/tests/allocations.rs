@@ -6,11 +6,12 @@ mod allocator;
 use allocator::{allocations, retained_bytes};
 use stickyrack_bench::catalogue::{SHAPES, WORKLOADS, generate, plain};
 use stickyrack_bench::leader::{Leader, Round};
-use stickyrack_core::{Options, Spread, Strategy};
+use stickyrack_core::{Balance, Options, Spread, Strategy};
 
 fn every_solver() -> impl Iterator<Item = Options> {
     let strategies = Strategy::ALL.map(|strategy| Options { strategy, ..Options::default() });
-    strategies.into_iter().chain([Options { spread: Spread::Strict, ..Options::default() }])
+    let by_load = Options { balance: Balance::Load, ..Options::default() };
+    strategies.into_iter().chain([Options { spread: Spread::Strict, ..Options::default() }, by_load])
 }
 
 #[test]
@@ -27,6 +28,7 @@ fn no_shape_allocates_under_any_strategy() {
             let mut leader = Leader::new(options.clone());
             let start = leader.start(&workload);
             let round = Round::new(&workload, options.clone(), &start, is_static);
+            leader.learn_loads(&round);
             // The ledger has two books that take turns, and supplies homes from its second step.
             (0..3).for_each(|_| _ = leader.lead(&round));
             assert_eq!(allocations(|| _ = leader.lead(&round)), 0, "{name} {options:?}");

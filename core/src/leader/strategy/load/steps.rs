@@ -163,8 +163,8 @@ impl Board<'_> {
     pub fn tidy(&mut self) {
         for &(partition, audience) in self.items {
             let (from, anchor) = (self.member_of(partition), self.anchors[partition as usize]);
-            let is_far = self.distance(partition, from) > 0.0;
-            if !self.may_move(partition) || !(is_far || ![from, NONE].contains(&anchor)) {
+            let way_back = Some(anchor).filter(|it| ![from, NONE].contains(it));
+            if !self.may_move(partition) || (way_back.is_none() && self.distance(partition, from) == 0.0) {
                 continue;
             }
             // Taking a member's only partition would leave it idle.
@@ -176,7 +176,7 @@ impl Board<'_> {
                 continue;
             }
             self.survey(audience, from);
-            let takers = self.takers(partition).chain(Some(anchor).filter(|it| ![from, NONE].contains(it)));
+            let takers = self.takers(partition).chain(way_back);
             let fits = takers.filter(|&to| self.room(to, from) >= self.load(partition));
             if let Some(to) =
                 least(fits, |to| self.cost(partition, to)).filter(|&to| self.cost(partition, to) < 0.0)
