@@ -223,7 +223,7 @@ impl Assignor {
         let Self { options, memory, ledger, group, problem, solver, handover, carriers, .. } = self;
         for (name, readings) in memory.meter.known() {
             if let Some(topic) = group.topic_names.find(name.as_bytes()).map(TopicId) {
-                group.readings.extend(readings.map(|(number, reading)| ((topic, number), reading)));
+                group.own_readings.extend(readings.map(|(number, reading)| ((topic, number), reading)));
             }
         }
         problem.build(group, options);

@@ -35,6 +35,10 @@ impl Reading {
         (self.0 >> 24) as u8
     }
 
+    pub fn is_fresh(self) -> bool {
+        self.trust() & Self::FRESH != 0
+    }
+
     pub fn count(self) -> u8 {
         self.trust() & !Self::FRESH
     }

@@ -84,6 +84,6 @@ fn the_leader_warns_of_members_whose_options_differ() {
             .add_member_bytes(id, None, &subscription(&member, Options { locality, ..Options::default() }))
             .unwrap();
     }
-    let expected = r#"members whose options differ from the leader's (locality=nearest, spread=tiebreak): "a", "b", "c" and 2 more"#;
+    let expected = r#"members whose options differ from the leader's (locality=nearest, spread=tiebreak, balance=count): "a", "b", "c" and 2 more"#;
     assert_eq!(leader.assign(0).unwrap().warnings(), [expected]);
 }

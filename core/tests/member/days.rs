@@ -131,7 +131,8 @@ impl Fleet {
         }
         let mut acts = false;
         for (index, Seat { assignor, .. }) in self.seats.iter_mut().enumerate() {
-            if assignor.measure_at().is_some_and(|time| time <= self.now) {
+            let is_its_tick = (self.now / (WINDOW_MS / TICKS) + index as u64).is_multiple_of(TICKS);
+            if assignor.measure_at().is_some_and(|time| time <= self.now) && (index == 0 || is_its_tick) {
                 let asked = Vec::from_iter(
                     assignor.begin_to_measure(self.now).map(|(it, number)| (it.clone(), number)),
                 );

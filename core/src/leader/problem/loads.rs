@@ -30,9 +30,13 @@ impl Loads {
         let mut readings = std::mem::take(&mut self.readings);
         let is_wanted = options.balance == Balance::Load || !group.readings.is_empty();
         refill(&mut readings, if is_wanted { order.partitions } else { 0 }, None);
-        for &(partition, reading) in &group.readings {
-            if let Some((_, index)) = order.locate(partition) {
-                readings[index] = readings[index].max(Some(reading));
+        for (sent, is_own) in [(&group.readings, false), (&group.own_readings, true)] {
+            for (index, reading) in
+                sent.iter().filter_map(|&(it, reading)| Some((order.locate(it)?.1, reading)))
+            {
+                // The leader may have called this rebalance for a change that others see only in a moment.
+                let overrules = is_own && reading.is_fresh();
+                readings[index] = Some(reading).max(readings[index].filter(|_| !overrules));
             }
         }
         let sent = readings.iter().enumerate().filter_map(|(index, it)| Some((index, (*it)?.rate())));

@@ -77,8 +77,9 @@ pub struct Group {
     subscription_count: usize,
     pub(crate) owned: Rows<(TopicId, i32)>,
     pub(crate) previous: Rows<(TopicId, i32)>,
-    /// How fast partitions grow: as members measured it, and as a file states it.
+    /// How fast partitions grow: as members say, as the leader has measured, and as a file states.
     pub(crate) readings: Vec<((TopicId, i32), Reading)>,
+    pub(crate) own_readings: Vec<((TopicId, i32), Reading)>,
     pub(crate) rates: Vec<((TopicId, i32), f64)>,
     /// Overrules what the members' claims suggest.
     pub(crate) is_round_two: Option<bool>,
@@ -92,7 +93,7 @@ pub struct Group {
     extension: Vec<u8>,
 }
 footprint!(Group: topic_names, extents, rack_names, layouts, layout_of, members, member_ids, instance_ids,
-    host_names, subscriptions, owned, previous, readings, rates, open_topics, last_topic_bytes, flat_racks, extension);
+    host_names, subscriptions, owned, previous, readings, own_readings, rates, open_topics, last_topic_bytes, flat_racks, extension);
 
 impl Group {
     pub(crate) fn clear(&mut self) {
@@ -110,6 +111,7 @@ impl Group {
         self.owned.clear();
         self.previous.clear();
         self.readings.clear();
+        self.own_readings.clear();
         self.rates.clear();
         self.is_round_two = None;
         self.last_topic_bytes.clear();
