@@ -47,8 +47,9 @@ public final class Assignor implements AutoCloseable {
   private final FlatGroup group = new FlatGroup();
 
   /**
-   * Takes any of {@code strategy}, {@code locality}, {@code spread}, {@code weight} and {@code
-   * host}, which defaults to this machine's host name.
+   * Takes any of {@code strategy}, {@code locality}, {@code spread}, {@code weight}, {@code
+   * balance}, {@code costs}, {@code load_window_ms} and {@code host}, which defaults to this
+   * machine's host name. It measures nothing, and balances by the loads that other members send.
    */
   public Assignor(Map<String, String> options) {
     core = NativeAssignor.forConsumer(options);

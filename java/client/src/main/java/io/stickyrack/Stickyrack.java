@@ -12,7 +12,8 @@ public final class Stickyrack {
    * Returns what {@code stickyrack assign --json} prints for a group file.
    *
    * @param groupFile the text of a group file
-   * @param options any of {@code strategy}, {@code locality} and {@code spread}
+   * @param options any of {@code strategy}, {@code locality}, {@code spread}, {@code balance} and
+   *     {@code costs}
    * @throws StickyrackException if the group or an option is invalid
    */
   public static String assign(String groupFile, Map<String, String> options) {

@@ -199,9 +199,12 @@ public final class NativeAssignor extends NativeHandle {
     return output(nativeBeginToMeasure(address(), now()), new FlatBuffer());
   }
 
-  /** Takes {@code count {text topic, partition, long end}}, and returns whether to rejoin. */
-  public synchronized boolean onEnds(FlatBuffer input, boolean leads) {
-    return nativeOnEnds(address(), input.ints(), input.bytes(), leads, now());
+  /**
+   * Takes {@code count {text topic, partition, long end}} with the {@link #now} at which they came,
+   * and returns whether to rejoin.
+   */
+  public synchronized boolean onEnds(FlatBuffer input, boolean leads, long answeredAt) {
+    return nativeOnEnds(address(), input.ints(), input.bytes(), leads, answeredAt);
   }
 
   /**
@@ -232,7 +235,8 @@ public final class NativeAssignor extends NativeHandle {
     return into;
   }
 
-  private static long now() {
+  /** Returns the time on the core's clock, in milliseconds. */
+  public static long now() {
     return (System.nanoTime() - CLOCK_ORIGIN) / 1_000_000;
   }
 

@@ -4,6 +4,7 @@ import io.stickyrack.StickyrackException;
 import io.stickyrack.StickyrackException.Code;
 import io.stickyrack.internal.NativeAssignor;
 import io.stickyrack.internal.NativeLibrary;
+import io.stickyrack.internal.consumer.Defaults;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.util.Map;
@@ -45,7 +46,12 @@ final class Settings {
         case "stickyrack.spread":
         case "stickyrack.weight":
         case "stickyrack.host":
-          options.put(key.substring(PREFIX.length()), value);
+        case "stickyrack.balance":
+        case "stickyrack.costs":
+        case "stickyrack.load.window.ms":
+          options.put(key.substring(PREFIX.length()).replace('.', '_'), value);
+          break;
+        case Defaults.MEASURED:
           break;
         case GROUP_FILE:
           file = path(value);
@@ -58,9 +64,14 @@ final class Settings {
               "unknown setting "
                   + oneLine(key)
                   + "; the settings are stickyrack.locality, stickyrack.spread, stickyrack.weight,"
-                  + " stickyrack.host and "
+                  + " stickyrack.host, stickyrack.balance, stickyrack.costs,"
+                  + " stickyrack.load.window.ms and "
                   + GROUP_FILE);
       }
+    }
+    if ("load".equals(options.get("balance")) && !configs.containsKey(Defaults.MEASURED)) {
+      throw Defaults.loadNeeds(
+          "a StickyrackConsumer or the Spring starter, since an assignor alone cannot measure");
     }
     groupFile = file;
     options.put("strategy", strategy);

@@ -30,7 +30,7 @@ import org.apache.kafka.common.utils.Utils;
 public final class StickyrackConsumer<K, V> extends KafkaConsumer<K, V> {
   // No method here may name a type that kafka-clients 3.4 lacks, such as CloseOptions: frameworks
   // could not reflect on the class there.
-  private final Driver<K, V> driver;
+  final Driver<K, V> driver;
 
   /** See {@link KafkaConsumer#KafkaConsumer(Map)}. */
   public StickyrackConsumer(Map<String, Object> configs) {
@@ -153,9 +153,13 @@ public final class StickyrackConsumer<K, V> extends KafkaConsumer<K, V> {
 
   @Override
   public ConsumerGroupMetadata groupMetadata() {
-    ConsumerGroupMetadata metadata = super.groupMetadata();
     driver.noteGroupMetadata();
-    return metadata;
+    return super.groupMetadata();
+  }
+
+  @Override
+  public void wakeup() {
+    driver.wakeup(super::wakeup);
   }
 
   @Override

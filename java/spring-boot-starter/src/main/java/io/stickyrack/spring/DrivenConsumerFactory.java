@@ -67,16 +67,24 @@ final class DrivenConsumerFactory<K, V> implements ConsumerFactory<K, V> {
     if (group != null) {
       chosen.put(GROUP_ID_CONFIG, group);
     }
+    Map<String, Object> all = new HashMap<>(properties.consumerSettings());
+    all.putAll(chosen);
     if (!Defaults.isClassicMember(chosen)) {
+      Defaults.checkOutsider(all);
       return factory.createConsumer(group, clientIdPrefix, clientIdSuffix, listeners);
     }
-    additions(chosen, clientIdPrefix).forEach((key, value) -> overrides.put(key, value.toString()));
-    awaited.set(chosen);
+    Map<String, Object> additions = Defaults.addTo(all, strategy(chosen, clientIdPrefix));
+    additions.keySet().removeAll(chosen.keySet());
+    additions.forEach((key, value) -> overrides.put(key, value.toString()));
+    awaited.set(all);
     try {
       // Not every factory has post-processors.
       Consumer<K, V> consumer =
           driveIfAwaited(factory.createConsumer(group, clientIdPrefix, clientIdSuffix, overrides));
-      if (awaited.get() != null) {
+      if (awaited.get() != null && Defaults.balancesByLoad(all)) {
+        consumer.close();
+        throw Defaults.loadNeeds("a consumer factory that does not hide its KafkaConsumer");
+      } else if (awaited.get() != null) {
         LogFactory.getLog("io.stickyrack.spring")
             .warn(
                 "stickyrack: the consumer factory hides its KafkaConsumer in a "
@@ -98,20 +106,15 @@ final class DrivenConsumerFactory<K, V> implements ConsumerFactory<K, V> {
     return DrivenConsumer.around(kafkas, configs, properties.getHandoverTimeout(), shutdown);
   }
 
-  /** Our settings, for the keys that the application has not set. */
-  private Map<String, Object> additions(Map<String, Object> chosen, String clientIdPrefix) {
+  /** Returns null if the application has chosen. */
+  private String strategy(Map<String, Object> chosen, String clientIdPrefix) {
     boolean isNamed =
         chosen.get(GROUP_INSTANCE_ID_CONFIG) != null
             || chosen.get(CLIENT_ID_CONFIG) != null
             || StringUtils.hasText(clientIdPrefix);
-    String strategy =
-        chosen.containsKey(PARTITION_ASSIGNMENT_STRATEGY_CONFIG)
-            ? null
-            : strategies.of(chosen.get(GROUP_ID_CONFIG).toString(), isNamed);
-    Map<String, Object> additions = Defaults.addTo(chosen, strategy);
-    additions.putAll(properties.consumerSettings());
-    additions.keySet().removeAll(chosen.keySet());
-    return additions;
+    return chosen.containsKey(PARTITION_ASSIGNMENT_STRATEGY_CONFIG)
+        ? null
+        : strategies.of(chosen.get(GROUP_ID_CONFIG).toString(), isNamed);
   }
 
   @Override

@@ -42,6 +42,15 @@ public final class StickyrackProperties {
   /** The consumers of one host share its part of the load. The default is the host name. */
   private String host;
 
+  /** What is evened out over the members: count (the default), or load. */
+  private String balance;
+
+  /** What a record of each topic costs under balance by load, such as orders:2.5,audit:0.1. */
+  private String costs;
+
+  /** Over how many milliseconds a load is measured. The default is 60000. */
+  private Integer loadWindowMs;
+
   /** A file that a group's leader replaces with each rebalance's group. */
   private String groupFile;
 
@@ -61,6 +70,9 @@ public final class StickyrackProperties {
     settings.put("stickyrack.spread", spread);
     settings.put("stickyrack.weight", weight);
     settings.put("stickyrack.host", host);
+    settings.put("stickyrack.balance", balance);
+    settings.put("stickyrack.costs", costs);
+    settings.put("stickyrack.load.window.ms", loadWindowMs);
     settings.put("stickyrack.group.file", groupFile);
     settings.values().removeIf(Objects::isNull);
     return settings;
@@ -112,6 +124,30 @@ public final class StickyrackProperties {
 
   public void setHost(String host) {
     this.host = host;
+  }
+
+  public String getBalance() {
+    return balance;
+  }
+
+  public void setBalance(String balance) {
+    this.balance = balance;
+  }
+
+  public String getCosts() {
+    return costs;
+  }
+
+  public void setCosts(String costs) {
+    this.costs = costs;
+  }
+
+  public Integer getLoadWindowMs() {
+    return loadWindowMs;
+  }
+
+  public void setLoadWindowMs(Integer loadWindowMs) {
+    this.loadWindowMs = loadWindowMs;
   }
 
   public String getGroupFile() {

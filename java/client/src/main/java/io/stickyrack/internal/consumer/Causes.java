@@ -19,8 +19,10 @@ final class Causes {
     SESSION_LAPSED,
     REMOVED,
     MISSED_GENERATION,
+    SYNC_FAILED,
     RETURNED,
-    UNREAD;
+    UNREAD,
+    LOAD;
 
     String label() {
       return name().toLowerCase(Locale.ROOT);
@@ -48,6 +50,8 @@ final class Causes {
           Map.entry("rebalance failed due to UnknownMemberId", Cause.REMOVED),
           Map.entry("encountered ILLEGAL_GENERATION", Cause.MISSED_GENERATION),
           Map.entry("rebalance failed due to IllegalGeneration", Cause.MISSED_GENERATION),
+          // As when the broker finds the group's record too large.
+          Map.entry("rebalance failed due to KafkaException", Cause.SYNC_FAILED),
           Map.entry(OURS + "other members wait", Cause.UNREAD));
 
   private final Internals kafka;

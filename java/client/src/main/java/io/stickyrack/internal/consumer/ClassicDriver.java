@@ -24,6 +24,10 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
   /** While gained partitions are about to become fetchable. */
   private static final long ARRIVAL_SLICE_MS = 2;
 
+  private static final String NO_TRANSACTIONS =
+      "workers cannot be used with transactions, since they commit the offsets themselves, and"
+          + " groupMetadata() was called outside the rebalance listener";
+
   final Meter meter;
   final Causes causes;
   final Consumer<K, V> consumer;
@@ -36,7 +40,11 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
   private final Rehearsal rehearsal;
   final Arrivals arrivals;
   final Holds holds;
+  final Loads loads;
   volatile Retirement retirement;
+
+  /** Null unless workers are running. */
+  volatile Crew<K, V> crew;
 
   /** Those that no {@code onPartitionsAssigned} has returned for. */
   final Set<TopicPartition> unannounced = new LinkedHashSet<>();
@@ -62,6 +70,10 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     batch = new Batch<>(consumer, kafka.subscriptions);
     topics = new TopicWatch(consumer, kafka);
     meter = new Meter(kafka);
+    if (Defaults.balancesByLoad(configs) && !meter.hasOurAssignor) {
+      throw Defaults.loadNeeds("one of stickyrack's assignors in partition.assignment.strategy");
+    }
+    loads = new Loads(kafka, meter, configs);
     causes = new Causes(kafka, session);
     commits = new Commits(consumer, kafka, session, topics, meter);
     audit = new Audit(consumer, kafka);
@@ -79,6 +91,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
 
   private void noteClose() {
     Roster.remove(meter);
+    loads.close();
     if (!isInOurClose) {
       // The application's callbacks must not run inside Kafka's close.
       CompletableFuture.runAsync(retirement::announce);
@@ -101,6 +114,10 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     ConsumerRecords<K, V> records = ConsumerRecords.empty();
     boolean mayStop;
     kafka.acquire();
+    if (crew != null && isInListener) {
+      kafka.release();
+      throw refusal("the workers poll this consumer");
+    }
     try {
       POLLING.set(this);
       batch.finish();
@@ -133,7 +150,7 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
 
   private ConsumerRecords<K, V> pollAsMember(Timer timer) {
     do {
-      if (retirement.advance()) {
+      if (retirement.advance() && (crew == null || crew.windDown(true))) {
         leaveForGood();
         break;
       }
@@ -156,13 +173,19 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
     topics.place();
     commits.tick();
     arrivals.advance();
+    loads.rejoinIfUneven(consumer);
+    Set<TopicPartition> withheld = crew == null ? Set.of() : crew.advance();
+    if (!kafka.subscriptions.hasAutoAssignedPartitions()) {
+      return ConsumerRecords.empty();
+    }
     timer.update();
     long sliceMs = Math.min(session.plan(), timer.remainingMs());
-    Duration slice =
-        Duration.ofMillis(arrivals.arePending() ? Math.min(sliceMs, ARRIVAL_SLICE_MS) : sliceMs);
+    sliceMs = arrivals.arePending() ? Math.min(sliceMs, ARRIVAL_SLICE_MS) : sliceMs;
+    Duration slice = Duration.ofMillis(crew == null ? sliceMs : crew.plan(sliceMs, withheld));
     ConsumerRecords<K, V> records;
     try {
       holds.hold(mustWithhold() ? consumer.assignment() : arrivals.inTheWay());
+      holds.hold(withheld);
       records = kafkasPoll.apply(slice);
     } catch (InvalidOffsetException e) {
       if (!topics.hasNews()) {
@@ -185,7 +208,8 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
    * that may use them reads nothing during a join, as under an eager assignor.
    */
   private boolean mustWithhold() {
-    boolean mayUseTransactions = !kafka.autoCommits && (usesTransactions || !hasCommitted);
+    boolean mayUseTransactions =
+        crew == null && !kafka.autoCommits && (usesTransactions || !hasCommitted);
     return !session.isSure()
         || retirement.isDue()
         || (mayUseTransactions && kafka.isJoiningOrAboutTo());
@@ -196,9 +220,13 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
       Map<TopicPartition, OffsetAndMetadata> offsets, Duration timeout, Runnable kafkasCommit) {
     kafka.acquire();
     try {
+      Timer timer = timer(timeout == null ? kafka.apiTimeoutMs : timeout.toMillis());
+      if (crew != null) {
+        crew.commit(timer);
+        return;
+      }
       noteCommit(offsets);
-      commits.sync(
-          offsets, timer(timeout == null ? kafka.apiTimeoutMs : timeout.toMillis()), kafkasCommit);
+      commits.sync(offsets, timer, kafkasCommit);
     } finally {
       kafka.release();
     }
@@ -211,6 +239,10 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
       java.util.function.Consumer<OffsetCommitCallback> kafkasCommit) {
     kafka.acquire();
     try {
+      if (crew != null) {
+        crew.commit(timer(Commits.PROMPT_MS), callback);
+        return;
+      }
       noteCommit(offsets);
       if (!commits.asyncDuringJoin(offsets, callback)) {
         kafkasCommit.accept(commits.observed(callback));
@@ -235,7 +267,42 @@ final class ClassicDriver<K, V> extends Driver<K, V> {
 
   @Override
   public void noteGroupMetadata() {
+    if (crew != null && !crew.isOnItsThread()) {
+      throw refusal(NO_TRANSACTIONS);
+    }
     usesTransactions |= !isInListener;
+  }
+
+  @Override
+  public void wakeup(Runnable kafkasWakeup) {
+    if (crew == null) {
+      kafkasWakeup.run();
+    } else {
+      retire();
+    }
+  }
+
+  @Override
+  public void runWorkers(Dispatcher<K, V> dispatcher) throws Exception {
+    if (crew != null) {
+      throw refusal("this consumer has workers already");
+    }
+    // The guard is held throughout, so that no other thread can commit or close.
+    kafka.acquire();
+    try {
+      if (!kafka.subscriptions.hasAutoAssignedPartitions()) {
+        throw refusal("workers need a consumer that has subscribed, and not assigned partitions");
+      } else if (usesTransactions) {
+        throw refusal(NO_TRANSACTIONS);
+      } else if (isInListener) {
+        throw refusal("workers cannot be started in a rebalance listener");
+      }
+      crew = new Crew<>(this, dispatcher);
+      crew.run();
+    } finally {
+      crew = null;
+      kafka.release();
+    }
   }
 
   @Override

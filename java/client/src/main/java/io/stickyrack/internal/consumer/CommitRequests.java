@@ -106,22 +106,38 @@ final class CommitRequests {
     }
   }
 
+  /** Does not block or retry. Returns null if no commit can be sent now. */
+  RequestFuture<ClientResponse> trySend(Map<TopicPartition, OffsetAndMetadata> offsets) {
+    Node node = kafka.coordinator();
+    Internals.Identity identity = kafka.identity();
+    if (node == null || identity.generation < 0 || wouldOvertake(node)) {
+      return null;
+    }
+    return kafka.network.send(freeConnection(node), request(offsets, identity));
+  }
+
+  /** A commit that went out ahead of the JoinGroup must not be overtaken. */
+  private boolean wouldOvertake(Node coordinator) {
+    return kafka.awaitsJoin() && kafka.network.pendingRequestCount(coordinator) > 1;
+  }
+
+  private Node freeConnection(Node coordinator) {
+    return kafka.awaitsJoin() ? new SecondConnection(coordinator) : coordinator;
+  }
+
   private Errors attempt(
       Map<TopicPartition, OffsetAndMetadata> offsets, Timer timer, boolean isWakeable) {
     Node node = kafka.findCoordinator(timer, isWakeable);
     if (node == null) {
       return Errors.REQUEST_TIMED_OUT;
     }
-    // A commit that went out ahead of the JoinGroup must not be overtaken.
-    while (kafka.awaitsJoin() && kafka.network.pendingRequestCount(node) > 1) {
+    while (wouldOvertake(node)) {
       if (timer.isExpired()) {
         return Errors.REQUEST_TIMED_OUT;
       }
       kafka.network.poll(timer, null, !isWakeable);
     }
-    if (kafka.awaitsJoin()) {
-      node = new SecondConnection(node);
-    }
+    node = freeConnection(node);
     Internals.Identity identity = kafka.identity();
     if (identity.generation < 0) {
       return Errors.UNKNOWN_MEMBER_ID;

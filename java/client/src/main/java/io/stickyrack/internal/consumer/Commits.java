@@ -19,7 +19,7 @@ import org.apache.kafka.common.utils.Timer;
  */
 final class Commits {
   /** For a commit that the application did not ask to wait for. */
-  private static final long PROMPT_MS = 500;
+  static final long PROMPT_MS = 500;
 
   /** Longer than any of the polls that we make of Kafka. */
   private static final long HEAD_START_MS = 1_000;

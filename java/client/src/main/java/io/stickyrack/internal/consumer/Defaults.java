@@ -5,6 +5,8 @@ import static org.apache.kafka.clients.consumer.ConsumerConfig.HEARTBEAT_INTERVA
 import static org.apache.kafka.clients.consumer.ConsumerConfig.PARTITION_ASSIGNMENT_STRATEGY_CONFIG;
 import static org.apache.kafka.clients.consumer.ConsumerConfig.SESSION_TIMEOUT_MS_CONFIG;
 
+import io.stickyrack.StickyrackException;
+import io.stickyrack.StickyrackException.Code;
 import io.stickyrack.internal.NativeMember;
 import java.util.HashMap;
 import java.util.Map;
@@ -13,7 +15,34 @@ import org.apache.kafka.common.config.ConfigDef;
 
 /** The settings in which our consumers differ from Kafka's, unless the user has chosen. */
 public final class Defaults {
+  /** Tells an assignor that its consumer measures loads. */
+  public static final String MEASURED = "stickyrack.internal.measured";
+
+  private static final String BALANCE = "stickyrack.balance";
+
   private Defaults() {}
+
+  /** Returns whether these settings ask for balance by load. */
+  public static boolean balancesByLoad(Map<String, ?> configs) {
+    // The first key of a file may follow a byte-order mark.
+    return configs.entrySet().stream()
+        .anyMatch(
+            setting ->
+                String.valueOf(setting.getKey()).endsWith(BALANCE)
+                    && !String.valueOf(setting.getValue()).trim().equals("count"));
+  }
+
+  /** Returns the error for a consumer that cannot balance by load. */
+  public static StickyrackException loadNeeds(String what) {
+    return new StickyrackException(Code.INVALID_OPTION, BALANCE + "=load needs " + what);
+  }
+
+  /** Refuses what a consumer that is no member of a classic group would ignore. */
+  public static void checkOutsider(Map<String, ?> configs) {
+    if (configs.get(GROUP_ID_CONFIG) != null && balancesByLoad(configs)) {
+      throw loadNeeds("group.protocol=classic: with the other one the broker assigns");
+    }
+  }
 
   /** Returns whether these settings make a member of a classic group. */
   public static boolean isClassicMember(Map<String, ?> configs) {
@@ -30,6 +59,11 @@ public final class Defaults {
       all.putIfAbsent(
           HEARTBEAT_INTERVAL_MS_CONFIG,
           NativeMember.defaultHeartbeatMs(milliseconds(configs, SESSION_TIMEOUT_MS_CONFIG)));
+      if (balancesByLoad(configs)) {
+        all.put(MEASURED, true);
+      }
+    } else {
+      checkOutsider(configs);
     }
     return all;
   }

@@ -1,5 +1,7 @@
 package io.stickyrack.internal.consumer;
 
+import io.stickyrack.StickyrackException;
+import io.stickyrack.StickyrackException.Code;
 import io.stickyrack.internal.NativeAssignor;
 import io.stickyrack.internal.NativeLibrary;
 import java.time.Duration;
@@ -102,7 +104,7 @@ public class Driver<K, V> {
     kafkasCommit.accept(callback);
   }
 
-  /** Comes after {@code groupMetadata}. */
+  /** Comes before {@code groupMetadata}. */
   public void noteGroupMetadata() {}
 
   /** Stands for {@code unsubscribe}. */
@@ -113,6 +115,20 @@ public class Driver<K, V> {
   /** Runs Kafka's own {@code close}. A null timeout is the default. */
   public void close(Duration timeout, Runnable kafkasClose) {
     kafkasClose.run();
+  }
+
+  /** Stands for {@code wakeup}. Any thread may call it. */
+  public void wakeup(Runnable kafkasWakeup) {
+    kafkasWakeup.run();
+  }
+
+  /** Stands for {@code Workers.run}. */
+  public void runWorkers(Dispatcher<K, V> dispatcher) throws Exception {
+    throw refusal("workers need a consumer with a group.id and group.protocol=classic");
+  }
+
+  static StickyrackException refusal(String message) {
+    return new StickyrackException(Code.INVALID_INPUT, message);
   }
 
   /** Returns whether the consumer is a static member of a classic group. */

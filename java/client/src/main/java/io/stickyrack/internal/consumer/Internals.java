@@ -54,13 +54,17 @@ final class Internals {
   final String rack;
 
   final boolean isCooperative;
-  final boolean autoCommits;
   final int autoCommitMs;
   final int apiTimeoutMs;
 
+  /** Workers switch it off while they run. */
+  boolean autoCommits;
+
+  /** Kafka's consumer of the classic protocol. */
+  final Object consumer;
+
   private final RequestFuture<Void> excuse = RequestFuture.voidSuccess();
   private final KafkaClient connections;
-  private final Object consumer;
   private final Method acquire;
   private final Method release;
 
@@ -70,6 +74,7 @@ final class Internals {
   private final Field coordinatorNode;
   private final Field rejoinNeeded;
   private final Field rejoinReason;
+  private final Field isLeader;
   private final Timer autoCommitTimer;
   private final Field heartbeatThread;
   private final Field generation;
@@ -127,6 +132,7 @@ final class Internals {
     coordinatorNode = field(coordinators, "coordinator");
     rejoinNeeded = field(coordinators, "rejoinNeeded");
     rejoinReason = field(coordinators, "rejoinReason");
+    isLeader = field(coordinators, "isLeader");
     heartbeatThread = field(coordinators, "heartbeatThread");
     generation = field(coordinators, "generation");
     generationId = field(generation.getType(), "generationId");
@@ -168,6 +174,20 @@ final class Internals {
 
   boolean isJoiningOrAboutTo() {
     return isJoining() || (Boolean) guarded(rejoinNeeded);
+  }
+
+  boolean leadsSettledGroup() {
+    return (Boolean) guarded(isLeader) && isMember() && !isJoiningOrAboutTo();
+  }
+
+  /** Only for a listener that a completed round calls. */
+  void withdrawRejoin() {
+    synchronized (coordinator) {
+      // A member that has lost its generation since would never join again.
+      if (isMember()) {
+        Reflection.write(coordinator, rejoinNeeded, false);
+      }
+    }
   }
 
   /** Whether a JoinGroup or SyncGroup is unanswered, and holds up the coordinator's connection. */

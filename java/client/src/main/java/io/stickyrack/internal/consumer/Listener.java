@@ -29,7 +29,12 @@ final class Listener implements ConsumerRebalanceListener {
     driver.commits.synced();
     driver.audit.synced();
     driver.retirement.synced();
+    driver.loads.synced();
     resumeHandover();
+    Crew<?, ?> crew = driver.crew;
+    if (crew != null) {
+      crew.assigned(partitions);
+    }
     // After an exception Kafka calls again at the next poll, but with no partitions.
     driver.unannounced.addAll(partitions);
     driver.arrivals.gained(partitions);
@@ -44,6 +49,10 @@ final class Listener implements ConsumerRebalanceListener {
     if (Driver.isPolling() && !partitions.isEmpty()) {
       driver.arrivals.awaitPositions();
       driver.holds.hold(driver.arrivals.inTheWay());
+    }
+    if (crew != null) {
+      crew.spells.open();
+      driver.holds.hold(crew.withheld());
     }
   }
 
@@ -61,6 +70,11 @@ final class Listener implements ConsumerRebalanceListener {
     driver.holds.release();
     driver.unannounced.removeAll(partitions);
     Leaving how = howLeaving();
+    if (driver.crew != null) {
+      driver.crew.handovers.revoke(
+          partitions, revoked -> tell(() -> application.onPartitionsRevoked(revoked)));
+      return;
+    }
     driver.batch.putBackUnfinished();
     // Before the application's own commit, which must have the last word. Kafka commits by itself
     // before an eager member's join.
@@ -81,6 +95,9 @@ final class Listener implements ConsumerRebalanceListener {
         revokeDuringJoin(partitions);
       } else {
         driver.meter.lost(partitions.size());
+        if (driver.crew != null) {
+          driver.crew.handovers.lose(partitions);
+        }
         tell(() -> application.onPartitionsLost(partitions));
       }
     } finally {
@@ -110,7 +127,11 @@ final class Listener implements ConsumerRebalanceListener {
     boolean wasInListener = driver.isInListener;
     driver.isInListener = true;
     try {
-      callback.run();
+      if (driver.crew == null) {
+        callback.run();
+      } else {
+        driver.crew.tell(callback);
+      }
     } finally {
       driver.isInListener = wasInListener;
     }

@@ -30,6 +30,7 @@ public final class Meter {
   volatile Supplier<long[]> backlog = () -> NO_BACKLOG;
 
   final String logPrefix;
+  final boolean hasOurAssignor;
   private final Internals kafka;
   private final List<NativeAssignor> cores = new ArrayList<>();
 
@@ -55,6 +56,7 @@ public final class Meter {
         cores.add((NativeAssignor) Reflection.read(assignor, "core"));
       }
     }
+    hasOurAssignor = !cores.isEmpty();
     if (cores.isEmpty()) {
       cores.add(NativeAssignor.forConsumer(Map.of()));
     }
@@ -75,6 +77,10 @@ public final class Meter {
       words = core.onJoin(cause);
     }
     return words;
+  }
+
+  NativeAssignor core() {
+    return chosen;
   }
 
   void told(NativeAssignor core) {
@@ -132,7 +138,8 @@ public final class Meter {
   public synchronized List<Sample> samples() {
     if (samples == null || System.nanoTime() - sampledAt > FRESH_NANOS) {
       Set<TopicPartition> held = kafka.subscriptions.assignedPartitions();
-      samples = chosen.metrics(replicaRacks(kafka.rack, held, kafka.metadata.fetch()), backlog.get());
+      samples =
+          chosen.metrics(replicaRacks(kafka.rack, held, kafka.metadata.fetch()), backlog.get());
       sampledAt = System.nanoTime();
     }
     return samples;

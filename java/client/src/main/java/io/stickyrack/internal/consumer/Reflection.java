@@ -12,6 +12,15 @@ public final class Reflection {
 
   /** Returns the field with this name of a class or its ancestors. */
   public static Field field(Class<?> type, String name) {
+    Field field = findField(type, name);
+    if (field == null) {
+      throw missing(type, name);
+    }
+    return field;
+  }
+
+  /** Returns null if there is none. */
+  static Field findField(Class<?> type, String name) {
     for (Class<?> owner = type; owner != null; owner = owner.getSuperclass()) {
       for (Field field : owner.getDeclaredFields()) {
         if (field.getName().equals(name)) {
@@ -20,7 +29,7 @@ public final class Reflection {
         }
       }
     }
-    throw missing(type, name);
+    return null;
   }
 
   static Method method(Class<?> type, String name, Class<?>... parameters) {

@@ -82,6 +82,11 @@ final class Session {
     }
   }
 
+  /** Returns until when {@link #isSure} is known to hold, or 0. */
+  long sureUntil() {
+    return isSure() ? provenAt + kafka.group.sessionTimeoutMs : 0;
+  }
+
   /** Whether a whole session has passed with no proof. */
   boolean hasLapsed() {
     return System.currentTimeMillis() >= provenAt + kafka.group.sessionTimeoutMs;

@@ -29,6 +29,9 @@ final class TopicWatch {
   /** Of a recreated topic, and to start at their commit, or else at the topic's start. */
   private final Set<TopicPartition> unplaced = new HashSet<>();
 
+  /** Hears of each held partition of a topic that has been recreated. */
+  java.util.function.Consumer<TopicPartition> onRecreated = partition -> {};
+
   private int metadataVersion = -1;
 
   TopicWatch(Consumer<?, ?> consumer, Internals kafka) {
@@ -72,6 +75,7 @@ final class TopicWatch {
     Driver.LOG.warn("stickyrack: topic {} was made again, and is read from its start", topic);
     for (TopicPartition partition : consumer.assignment()) {
       if (partition.topic().equals(topic)) {
+        onRecreated.accept(partition);
         if (unfetched.contains(partition)) {
           unplaced.add(partition);
         } else {
@@ -122,6 +126,12 @@ final class TopicWatch {
       }
     }
     unplaced.clear();
+  }
+
+  /** Kafka has no metadata for a topic that it has unsubscribed from, which is not missing. */
+  boolean isMissing(TopicPartition partition) {
+    return kafka.metadata.fetch().partition(partition) == null
+        && kafka.subscriptions.subscription().contains(partition.topic());
   }
 
   /** The positions that are worth a commit. */

@@ -21,6 +21,10 @@ final class Arguments {
           Map.entry("spread", "stickyrack.spread"),
           Map.entry("weight", "stickyrack.weight"),
           Map.entry("host", "stickyrack.host"),
+          Map.entry("balance", "stickyrack.balance"),
+          Map.entry("costs", "stickyrack.costs"),
+          Map.entry("load_window_ms", "stickyrack.load.window.ms"),
+          Map.entry("isolation", "isolation.level"),
           Map.entry("group_file", "stickyrack.group.file"),
           Map.entry("protocol", "group.protocol"),
           Map.entry("remote_assignor", "group.remote.assignor"),
@@ -46,7 +50,15 @@ final class Arguments {
           Map.entry("resume", "true"));
 
   private static final Set<String> OTHERS =
-      Set.of("client", "topics", "strategy", "heartbeat_ms", "version");
+      Set.of(
+          "client",
+          "topics",
+          "strategy",
+          "heartbeat_ms",
+          "version",
+          "workers",
+          "order",
+          "stuck_key");
 
   private static final Map<String, String> CLASSES =
       Map.of(
@@ -75,6 +87,11 @@ final class Arguments {
 
   boolean is(String key, String value) {
     return value.equals(values.get(key));
+  }
+
+  /** Returns null if it is not given. */
+  String text(String key) {
+    return values.get(key);
   }
 
   long number(String key) {

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.stickyrack.kafka.Handover;
 import io.stickyrack.kafka.StickyrackConsumer;
+import io.stickyrack.kafka.Workers;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
@@ -12,6 +13,7 @@ import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
@@ -36,7 +38,7 @@ public final class Member implements ConsumerRebalanceListener {
   private static final Duration POLL = Duration.ofMillis(200);
   private static final Duration COMMIT_TIMEOUT = Duration.ofSeconds(15);
 
-  private static volatile boolean stopping;
+  private static final CompletableFuture<Void> STOP = new CompletableFuture<>();
 
   private final Arguments arguments;
   private final Consumer<byte[], byte[]> consumer;
@@ -64,7 +66,7 @@ public final class Member implements ConsumerRebalanceListener {
     CompletableFuture<Integer> status = new CompletableFuture<>();
     Runnable finish =
         () -> {
-          stopping = true;
+          STOP.complete(null);
           Runtime.getRuntime().halt(status.join());
         };
     Runtime.getRuntime().addShutdownHook(new Thread(finish));
@@ -72,7 +74,7 @@ public final class Member implements ConsumerRebalanceListener {
       new Member(new Arguments(arguments)).run();
       Events.write("stopped");
       status.complete(0);
-    } catch (RuntimeException | Error e) {
+    } catch (Exception | Error e) {
       e.printStackTrace();
       Events.write("fatal", "error", e.getCause() == null ? e.toString() : e + ": " + e.getCause());
     } finally {
@@ -81,17 +83,53 @@ public final class Member implements ConsumerRebalanceListener {
     }
   }
 
-  private void run() {
+  private void run() throws Exception {
     Thread commands = new Thread(this::obeyCommands);
     commands.setDaemon(true);
     commands.start();
     consumer.subscribe(arguments.list("topics"), this);
+    if (arguments.text("workers") == null) {
+      pollUntilStopped();
+    } else {
+      runWorkers();
+    }
+    consumer.close();
+  }
+
+  private void runWorkers() throws Exception {
+    var options = new Workers.Options<>().concurrency((int) arguments.number("workers"));
+    if (arguments.text("order") != null) {
+      options.order(Workers.Order.valueOf(arguments.text("order").toUpperCase(Locale.ROOT)));
+    }
+    STOP.thenRun(consumer::wakeup);
+    Workers.run(consumer, this::handle, options);
+  }
+
+  private void handle(ConsumerRecord<byte[], byte[]> record) throws InterruptedException {
+    long began = System.currentTimeMillis();
+    String key = record.key() == null ? null : new String(record.key(), UTF_8);
+    Thread.sleep(key != null && arguments.is("stuck_key", key) ? Long.MAX_VALUE : processMs);
+    Events.write(
+        "record",
+        "topic",
+        record.topic(),
+        "partition",
+        record.partition(),
+        "offset",
+        record.offset(),
+        "key",
+        key,
+        "began",
+        began);
+  }
+
+  private void pollUntilStopped() {
     long commitAt = 0;
-    while (!stopping) {
+    while (!STOP.isDone()) {
       for (ConsumerRecord<byte[], byte[]> record : consumer.poll(POLL)) {
         process(record);
         // Auto-commit covers the whole batch, so that must be finished.
-        if (stopping && commitsByHand) {
+        if (STOP.isDone() && commitsByHand) {
           break;
         }
       }
@@ -102,7 +140,6 @@ public final class Member implements ConsumerRebalanceListener {
       sleep(stallMs.getAndSet(0));
     }
     commit();
-    consumer.close();
   }
 
   private void process(ConsumerRecord<byte[], byte[]> record) {
@@ -183,7 +220,7 @@ public final class Member implements ConsumerRebalanceListener {
     } catch (IOException | JMException e) {
       throw new IllegalStateException(e);
     } finally {
-      stopping = true;
+      STOP.complete(null);
     }
   }
 
@@ -193,7 +230,7 @@ public final class Member implements ConsumerRebalanceListener {
         Events.write("stats", "stats", readCounters());
         break;
       case "retire":
-        ((StickyrackConsumer<?, ?>) consumer).retire().thenRun(() -> stopping = true);
+        ((StickyrackConsumer<?, ?>) consumer).retire().thenRun(() -> STOP.complete(null));
         break;
       case "revoke_ms":
         revokeMs = Long.parseLong(command[1]);

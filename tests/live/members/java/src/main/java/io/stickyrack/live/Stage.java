@@ -1,6 +1,7 @@
 package io.stickyrack.live;
 
 import com.google.gson.Gson;
+import io.stickyrack.internal.consumer.Roster;
 import java.io.PrintStream;
 import java.time.Duration;
 import java.util.HashMap;
@@ -10,13 +11,16 @@ import java.util.TreeMap;
 import java.util.concurrent.Callable;
 import java.util.logging.Level;
 import java.util.logging.Logger;
+import java.util.stream.Collectors;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.ConsumerGroupDescription;
 import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.admin.OffsetSpec;
 import org.apache.kafka.clients.consumer.Consumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.Producer;
 import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
 
@@ -51,6 +55,20 @@ public final class Stage {
     partitions = Integer.parseInt(arguments[3]);
     admin = Admin.create(Map.of("bootstrap.servers", bootstrap));
     producer = producer(Map.of());
+  }
+
+  private Stage(Stage first, String suffix) throws Exception {
+    bootstrap = first.bootstrap;
+    group = first.group + suffix;
+    topic = first.createTopic(suffix);
+    partitions = first.partitions;
+    admin = first.admin;
+    producer = first.producer;
+  }
+
+  /** Returns a stage with a new group and topic, for a further scene in this JVM. */
+  public Stage another(String suffix) throws Exception {
+    return new Stage(this, suffix);
   }
 
   /** Ends the JVM, and with it the consumers that the play has left open. */
@@ -106,13 +124,59 @@ public final class Stage {
     }
   }
 
+  /** Sends one record for each key, and waits until they are stored. */
+  public void sendKeys(int partition, String... keys) {
+    for (String key : keys) {
+      producer.send(new ProducerRecord<>(topic, partition, key, ""));
+    }
+    producer.flush();
+  }
+
   public synchronized int sent() {
     return sent;
   }
 
   public String createTopic(String suffix) throws Exception {
-    admin.createTopics(List.of(new NewTopic(topic + suffix, partitions, (short) 1))).all().get();
-    return topic + suffix;
+    String name = topic + suffix;
+    admin.createTopics(List.of(new NewTopic(name, partitions, (short) 1))).all().get();
+    Map<TopicPartition, OffsetSpec> ends = new HashMap<>();
+    for (int partition = 0; partition < partitions; partition++) {
+      ends.put(new TopicPartition(name, partition), OffsetSpec.latest());
+    }
+    // A producer whose first batch reaches a leader too early has its second one stored first.
+    await(
+        "the leaders of " + name,
+        () ->
+            admin
+                .listOffsets(ends)
+                .all()
+                .toCompletionStage()
+                .handle((it, e) -> e == null)
+                .toCompletableFuture()
+                .get());
+    return name;
+  }
+
+  /** The sum, over this JVM's open consumers of the group, of a metric or a cause's rebalances. */
+  public double metric(String nameOrCause) {
+    return Roster.open().entrySet().stream()
+        .filter(consumer -> consumer.getValue().get("group").equals(group))
+        .flatMap(consumer -> consumer.getKey().samples().stream())
+        .filter(sample -> sample.name.equals(nameOrCause) || sample.cause.equals(nameOrCause))
+        .mapToDouble(sample -> sample.value)
+        .sum();
+  }
+
+  public boolean hasCommits() throws Exception {
+    return !admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get().isEmpty();
+  }
+
+  /** How many partitions each member is assigned, in rising order. */
+  public List<Integer> shares() throws Exception {
+    return describe().members().stream()
+        .map(member -> member.assignment().topicPartitions().size())
+        .sorted()
+        .collect(Collectors.toList());
   }
 
   /** The sum of the group's committed offsets. */
@@ -132,10 +196,7 @@ public final class Stage {
 
   /** Whether the group is stable with so many members, and they share out every partition. */
   public boolean isSettled(int members) throws Exception {
-    var shares =
-        describe().members().stream()
-            .mapToInt(member -> member.assignment().topicPartitions().size())
-            .summaryStatistics();
+    var shares = shares().stream().mapToInt(share -> share).summaryStatistics();
     return shares.getCount() == members
         && shares.getSum() == partitions
         && shares.getMax() - shares.getMin() <= 1;
