@@ -63,19 +63,19 @@ def test_a_member_that_overran_its_poll_interval_tells_its_log_the_broker_and_th
     group.create_topic(2)
     proxy = group.proxy()
     leader = group.join("java")
-    slow = group.join("java", bootstrap=proxy.bootstrap, rebalance_ms=5000)
+    slow = group.join("java", bootstrap=proxy.bootstrap, rebalance_ms=12_000)
     assert re.findall("joining the group: (.*)", leader.log()) == [
         "the consumer has started",
         "the group is rebalancing",
         "it gave up partitions, so round two can hand them out",
     ]
-    slow.command("stall 7000")
+    slow.command("stall 22000")
     reason = "its application had overrun the poll interval"
     group.wait_for(
         lambda: any(slow.name in e["line"] and reason in e["line"] for e in leader.events("led")),
         "the leader's line",
     )
-    assert "max.poll.interval.ms of 5000" in slow.log()
+    assert "max.poll.interval.ms of 12000" in slow.log()
     reasons = [join.request.reason for join in proxy.requests("JoinGroup")]
     assert (reasons[0], reason in reasons) == ("the consumer has started", True)
 

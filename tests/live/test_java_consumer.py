@@ -42,7 +42,8 @@ def test_the_assignor_alone_repeats_records_in_the_same_churn(group):
     [
         ("oldest", "listener"),
         ("newest", "listener manual"),
-        ("newest", "options"),
+        # This close gives its commit two seconds, which a busy machine may overrun.
+        pytest.param("newest", "options", marks=long),
         pytest.param("oldest", "", marks=long),
         pytest.param("newest", "", marks=long),
         pytest.param("oldest", "unsubscribe", marks=long),

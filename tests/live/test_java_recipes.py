@@ -110,10 +110,13 @@ def test_the_starter_in_a_fat_jar(group, tmp_path_factory, version, kafka):
         off_leader = sum(rack != "az-a" for rack in leaders)
         program.wait_printed(f"remote={50 * off_leader:.1f}%", "read ", "started on port")
         port = re.search(r"started on port (\d+)", program.log.read_text())[1]
-        page = scrapes.fetch(f"http://127.0.0.1:{port}/actuator/prometheus")
-        [values] = scrapes.consumers(page, group.id).values()
+        url = f"http://127.0.0.1:{port}/actuator/prometheus"
+        [values] = scrapes.consumers(scrapes.fetch(url), group.id).values()
         scrapes.check_member(values, held=2, off_leader=off_leader)
         member = hand_one_partition_over(group, topic, program)
+        # A member that is stopped during a round leaves at the end of that one, with no join.
+        counted = re.compile(r'cause="round_two".*} [1-9]')
+        group.wait_for(lambda: counted.search(scrapes.fetch(url)), "the end of round two")
         program.stop()
     assert "joining the group: it is retiring" in program.log.read_text()
     group.wait_for(lambda: len(member.held) == 2, "the handover")

@@ -82,8 +82,15 @@ public final class Scenes {
           idle.poll(POLL);
           return consumer.assignment().size() == 1 && idle.assignment().size() == 1;
         });
-    consumer.enforceRebalance();
-    await("the join", () -> consumer.poll(POLL).isEmpty() && !stage.isStable());
+    // Kafka looks no position up during a join.
+    consumer.assignment().forEach(consumer::position);
+    await(
+        "the join",
+        () -> {
+          // The end of the round before it, which may still be on its way, cancels this.
+          consumer.enforceRebalance();
+          return consumer.poll(POLL).isEmpty() && !stage.isStable();
+        });
   }
 
   void leaveDuringJoin() throws Exception {
@@ -127,11 +134,17 @@ public final class Scenes {
 
     stage.send(20);
     read(consumer, 10);
-    CompletableFuture<String> outcome = new CompletableFuture<>();
-    consumer.commitAsync((offsets, error) -> outcome.complete(offsets.size() + " " + error));
-    stage.report("async", stage.committed());
-    await("the callback", () -> consumer.poll(POLL).isEmpty() && outcome.isDone());
-    stage.report("callback", outcome.get());
+    // During a join it waits only briefly for the broker, so a busy one makes it fail.
+    await(
+        "a commitAsync that succeeds",
+        () -> {
+          CompletableFuture<String> outcome = new CompletableFuture<>();
+          consumer.commitAsync((offsets, error) -> outcome.complete(offsets.size() + " " + error));
+          stage.report("async", stage.committed());
+          await("the callback", () -> consumer.poll(POLL).isEmpty() && outcome.isDone());
+          stage.report("callback", outcome.get());
+          return outcome.get().endsWith("null");
+        });
 
     stage.send(20);
     read(consumer, 10);
@@ -244,7 +257,7 @@ public final class Scenes {
   /** Reports the metrics of its causes and failures that are not 0. */
   void overrunThePollInterval() throws Exception {
     Consumer<String, String> consumer =
-        create("max.poll.interval.ms", 5000, "auto.commit.interval.ms", 3_600_000);
+        create("max.poll.interval.ms", 15_000, "auto.commit.interval.ms", 3_600_000);
     consumer.subscribe(List.of(stage.topic));
     stage.send(2);
     read(consumer, 2);

@@ -271,6 +271,8 @@ public final class Scenes {
     await("the first records", () -> stage.committed() == 2);
     // It polls no more for now, so no join can end.
     Consumer<String, String> other = joinOther();
+    // A member that is asked to retire during a round leaves at the end of that one.
+    await("the end of round two", () -> stage.metric("round_two") > 0);
     CompletableFuture<Void> closed = CompletableFuture.runAsync(context::close);
     await("the join", () -> !stage.isStable());
     stage.send(20);
@@ -293,8 +295,9 @@ public final class Scenes {
     stage.send(2);
     await("an open record", () -> !reader.open.isEmpty());
     Consumer<String, String> other = joinOther();
-    // The other member reads its own 100 records meanwhile, one every 100 ms at most.
-    for (int sent = 0; sent < 100 && reader.furthest == 0; sent++) {
+    // The other member reads its own records meanwhile. Only the control waits for them all.
+    int patience = properties.contains(WITHOUT_STARTER) ? 100 : 1200;
+    for (int sent = 0; sent < patience && reader.furthest == 0; sent++) {
       stage.send(2);
       Stage.read(other, 1);
       Thread.sleep(100);
