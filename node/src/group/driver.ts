@@ -5,6 +5,7 @@ import { Alarm } from './alarm.js'
 import { type Deferred, deferred } from './async.js'
 import { Courier } from './courier.js'
 import type { Host } from './host.js'
+import type { Job } from './job.js'
 import type { Identity } from './link.js'
 import { Measurer } from './measurer.js'
 import type { Membership } from './membership.js'
@@ -39,10 +40,10 @@ export class Driver implements Employer {
   #isPumping = false
   #lastStepMs = 0
 
-  constructor(membership: Membership) {
+  constructor(membership: Membership, job: Job | undefined) {
     this.#membership = membership
     this.#raw = membership.raw
-    this.workers = membership.job && new Workers(membership.job, this, membership.waiters)
+    this.workers = job && new Workers(job, this, membership.waiters)
   }
 
   /** False once the session may have lapsed: another member may be reading by now. */

@@ -14,7 +14,7 @@ export interface Task {
  * a slow key would each keep one alive.
  */
 export function detached<Bytes extends Buffer | null>(view: Bytes): Bytes {
-  return (view && Buffer.from(view)) as Bytes
+  return Buffer.isBuffer(view) ? (Buffer.from(view) as Bytes) : view
 }
 
 /** FNV-1a. */

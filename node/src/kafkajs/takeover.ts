@@ -97,7 +97,7 @@ export class Takeover {
   constructor(runner: Runner, setup: Setup) {
     const { internals, membership, instanceId, concurrency } = setup
     const group = runner.consumerGroup
-    const driver = new Driver(membership)
+    const driver = new Driver(membership, membership.job)
     const ended = new AbortController()
     setMaxListeners(0, ended.signal)
     const holdings = new Map<string, Holding>()

@@ -2,6 +2,7 @@
 import { type Deferred, deferred } from '../group/async.js'
 import { Driver } from '../group/driver.js'
 import type { Logger, Observer, Round, Settings } from '../group/host.js'
+import type { Job } from '../group/job.js'
 import type { Membership } from '../group/membership.js'
 import { type Position, toTopics } from '../group/partitions.js'
 import type { Client } from './client.js'
@@ -39,13 +40,19 @@ export class Life implements Context, Observer {
   #dropTimer: NodeJS.Timeout | undefined
 
   /** `given` has the options of the call that joins, over the consumer's. Throws if they are bad. */
-  constructor(client: Client, membership: Membership, logger: Logger, given: ConsumerSettings) {
+  constructor(
+    client: Client,
+    membership: Membership,
+    logger: Logger,
+    given: ConsumerSettings,
+    job?: Job,
+  ) {
     const { library, consumer } = client
     this.client = client
     this.logger = logger
     this.#membership = membership
     this.#given = given
-    this.driver = new Driver(membership)
+    this.driver = new Driver(membership, job)
     this.heartbeats = new Heartbeats(client, given.heartbeatStallTimeout ?? given.rebalanceTimeout)
     this.link = new PlatformaticLink(
       client,

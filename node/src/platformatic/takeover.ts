@@ -96,7 +96,8 @@ export class Takeover {
     await this.#prepare(given).catch((error) => job.isStopWanted || Promise.reject(error))
     if (this.#life?.driver.isStopping) await this.#life.driver.stop()
     if (job.isStopWanted) return
-    const life = this.#lifeFor(given)
+    this.#checkOpen()
+    const life = this.#begin(given, job)
     let closed: Promise<void> | undefined
     try {
       const { stream } = this.#makeStream(life, given).source
@@ -127,8 +128,7 @@ export class Takeover {
   async #consume(given: ConsumeOptions): Promise<Stream> {
     const { settings } = this.#client
     await this.#prepare(given)
-    this.#membership.checkHasNoWorkers('consume')
-    const life = await this.#live(given)
+    const life = await this.#live(given, 'consume')
     const { source } = this.#makeStream(life, given)
     const { stream, cursors } = source
     const ignore = (): void => {}
@@ -173,22 +173,22 @@ export class Takeover {
   }
 
   async #join(options: Kafka.GroupOptions): Promise<string | null> {
-    const life = await this.#live(options)
+    const life = await this.#live(options, 'joinGroup')
     await this.#traceGroup('joinGroup', { options }, () => life.join())
     return this.#client.consumer.memberId
   }
 
   /** The running member, which `options` starts if there is none. */
-  async #live(options: Kafka.GroupOptions): Promise<Life> {
+  async #live(options: Kafka.GroupOptions, method: string): Promise<Life> {
     if (this.#life?.driver.isStopping) await this.#life.driver.stop()
-    return this.#lifeFor(options)
+    this.#checkOpen()
+    this.#membership.checkHasNoWorkers(method)
+    return this.#life && !this.#life.driver.hasEnded ? this.#life : this.#begin(options)
   }
 
-  #lifeFor(options: Kafka.GroupOptions): Life {
-    this.#checkOpen()
-    if (this.#life && !this.#life.driver.hasEnded) return this.#life
+  #begin(options: Kafka.GroupOptions, job?: Job): Life {
     const given = withOptions(this.#client.settings, options)
-    this.#life = new Life(this.#client, this.#membership, this.#logger, given)
+    this.#life = new Life(this.#client, this.#membership, this.#logger, given, job)
     return this.#life
   }
 
