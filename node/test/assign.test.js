@@ -78,3 +78,17 @@ for (const [options, message] of BAD_OPTIONS) {
   test(`refuses the options ${JSON.stringify(options)}`, () =>
     refuses(() => assign(withMember({}), options), 'invalid_option', message))
 }
+
+test("balance by load goes by the group's loads and the topics' costs", () => {
+  const group = {
+    topics: { a: 1, b: 3 },
+    members: ['x', 'y'].map((id) => ({ id, topics: ['a', 'b'] })),
+    loads: { a: [100], b: [100, 100, 100] },
+  }
+  const { target, score } = assign(group, { balance: 'load', costs: { a: 3 } })
+  assert.deepEqual(
+    Object.values(target).find(({ a }) => a),
+    { a: [0] },
+  )
+  assert.equal(score.load.busiest, 300)
+})

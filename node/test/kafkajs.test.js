@@ -2,7 +2,7 @@
 const assert = require('node:assert/strict')
 const { test } = require('node:test')
 const { Kafka, logLevel } = require('kafkajs')
-const { attach } = require('stickyrack/kafkajs')
+const { attach, runWorkers } = require('stickyrack/kafkajs')
 const { createApplication, refuses } = require('./support.js')
 
 const kafka = new Kafka({ brokers: [] })
@@ -24,12 +24,41 @@ test('a bad option is refused, and attach then works once', () => {
     [{ migrating: 'false' }, /migrating/],
     [{ onPartitionsLost: true }, /onPartitionsLost/],
     [{ strategy: 'range', weight: 5 }, /cannot honour weight/],
+    [{ balance: 'load', strategy: 'range' }, /cannot honour balance=load/],
+    [{ balance: 'load', loadWindowMs: 1.5 }, /^loadWindowMs "1.5" is not a whole number/],
+    [{ balance: 'load', load_window_ms: 500 }, /unknown option "load_window_ms".* loadWindowMs/],
+    [{ balance: 'load', costs: new Map([['a', 2]]) }, /costs must be an object/],
+    [{ balance: 'load', costs: { a: '2' } }, /costs\.a must be a number/],
+    [{ balance: 'load', costs: { 'a:1,b': 2 } }, /a key of costs must be a topic's name/],
+    [{ costs: { a: 2 } }, /costs need balance=load/],
   ]
   for (const [options, message] of bad) {
     refuses(() => attach(consumer, options), 'invalid_option', message)
   }
   assert.equal(attach(consumer).stats()['rebalance-total'], 0)
   refuses(() => attach(consumer), 'invalid_input', /already attached/)
+})
+
+test('workers refuse what is wrong before the consumer starts', async () => {
+  const consumer = createConsumer()
+  const handle = () => {}
+  await assert.rejects(runWorkers(consumer, handle), { code: 'invalid_input', message: /attach/ })
+  attach(consumer)
+  await assert.rejects(runWorkers(consumer, {}), /the handler must be a function/)
+  const bad = [
+    [{ concurrency: 0 }, /^concurrency "0" is not a whole number/],
+    [{ concurrency: '4' }, /concurrency must be a number/],
+    [{ order: 'topic' }, /unknown order/],
+    [{ maxRecords: 1.5 }, /^maxRecords "1.5"/],
+    [{ maxBytes: -1 }, /^maxBytes "-1"/],
+    [{ max_records: 5 }, /unknown option "max_records".* maxRecords/],
+    [{ onFailure: 'skip' }, /onFailure must be a function/],
+    [{ signal: new AbortController() }, /signal must be an AbortSignal/],
+  ]
+  for (const [options, message] of bad)
+    await assert.rejects(runWorkers(consumer, handle, options), { code: 'invalid_option', message })
+  await runWorkers(consumer, handle, { signal: AbortSignal.abort() })
+  assert.throws(() => consumer.resume([]), /consumer#run must be called first/)
 })
 
 test('a setting that the member cannot use is a crash that names it', async () => {

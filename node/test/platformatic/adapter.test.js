@@ -3,7 +3,7 @@ const assert = require('node:assert/strict')
 const { test } = require('node:test')
 const { Consumer, decodeConsumerProtocolSubscription } = require('@platformatic/kafka')
 const { Assignor, assign } = require('stickyrack')
-const { attach, partitionAssigner } = require('stickyrack/platformatic')
+const { attach, partitionAssigner, runWorkers } = require('stickyrack/platformatic')
 const { createApplication, refuses } = require('../support.js')
 
 // No test here connects.
@@ -31,6 +31,22 @@ test('a stream mode that ignores commits is refused', async () => {
     const refusal = { code: 'invalid_option', message: /fallbackMode/ }
     await assert.rejects(consumer.consume({ topics: ['t'], mode }), refusal)
   }
+})
+
+test('workers refuse what is wrong before the consumer starts', async () => {
+  const consumer = createConsumer()
+  const run = (options) => runWorkers(consumer, () => {}, { topics: ['t'], ...options })
+  await assert.rejects(run(), /call attach/)
+  attach(consumer)
+  await assert.rejects(run({ topics: undefined }), /topics must be an array/)
+  await assert.rejects(run({ topics: [] }), /topics must be a list with a topic/)
+  await assert.rejects(run({ mode: 'latest' }), /fallbackMode/)
+  await assert.rejects(run({ concurency: 4 }), /unknown option "concurency"/)
+  await assert.rejects(run({ maxFetches: 1 }), /unknown option "maxFetches"/)
+})
+
+test('partitionAssigner refuses to balance by load, which it cannot measure', () => {
+  refuses(() => partitionAssigner({ balance: 'load' }), 'invalid_option', /given to attach/)
 })
 
 test('a missing library, or another version or shape of it, is refused', (t) => {

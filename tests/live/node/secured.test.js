@@ -8,7 +8,7 @@ const {
   AclResourceTypes,
   ResourcePatternTypes,
 } = require('kafkajs')
-const { start, untilCommitted } = require('./kafkajs/members.js')
+const { start } = require('./kafkajs/members.js')
 const { create, listen } = require('./platformatic/members.js')
 const { admin, connect, createScene, disconnect, until } = require('./support.js')
 
@@ -58,13 +58,13 @@ describe('logins and rights', { concurrency: 5, timeout: 200_000 }, () => {
       },
     }
     const member = await start(scene, { client })
-    await untilCommitted(scene, [1])
+    await scene.untilCommitted([1])
     isFailing = true
     for (const socket of sockets) socket.destroy(new Error('reset'))
     await until(() => member.logs.some((line) => /no token/.test(line)))
     isFailing = false
     await scene.produce(1)
-    await untilCommitted(scene, [2])
+    await scene.untilCommitted([2])
     assert.deepEqual([member.offsets(0), member.crashes, member.joins.length], [[0, 1], [], 1])
   })
 
@@ -133,13 +133,13 @@ describe('logins and rights', { concurrency: 5, timeout: 200_000 }, () => {
       )
       const stream = await member.consume()
       stream.on('data', ({ offset }) => member.see(0, offset))
-      await untilCommitted(scene, [1])
+      await scene.untilCommitted([1])
       isFailing = true
       for (const socket of sockets) socket.destroy(new Error('reset'))
       await until(() => member.logs.some((line) => cause.test(line)))
       isFailing = false
       await scene.produce(1)
-      await untilCommitted(scene, [2])
+      await scene.untilCommitted([2])
       assert.deepEqual([member.offsets(0), member.calls], [[0, 1], [['assigned', [0]]]])
     })
   }

@@ -4,6 +4,8 @@ const { setTimeout: sleep } = require('node:timers/promises')
 const { Kafka, logLevel, Partitioners } = require('kafkajs')
 
 const DEADLINE_MS = 90_000
+/** Less than any scenario's session, whose end would also take a member out of its group. */
+const LEAVE_MS = 25_000
 const brokers = process.env.STICKYRACK_BOOTSTRAP.split(',')
 const kafka = new Kafka({
   brokers,
@@ -20,8 +22,8 @@ const topics = []
 const unique = (prefix) => `${prefix}-${randomUUID().slice(0, 8)}`
 const range = (count, from = 0) => Array.from({ length: count }, (_, index) => from + index)
 
-async function until(condition) {
-  const deadline = performance.now() + DEADLINE_MS
+async function until(condition, ms = DEADLINE_MS) {
+  const deadline = performance.now() + ms
   while (!(await condition())) {
     if (performance.now() > deadline) throw new Error(`timed out waiting for ${condition}`)
     await sleep(50)
@@ -134,6 +136,12 @@ async function createScene(t, partitions) {
       )
       return sender.send({ topic, messages })
     },
+    produceKeys(keys, to = [0]) {
+      const messages = to.flatMap((partition) =>
+        keys.map((key) => ({ partition, key, value: 'x', headers: { from: 'test' } })),
+      )
+      return producer.send({ topic: scene.topic, messages })
+    },
     async committed() {
       const [{ partitions }] = await admin.fetchOffsets({
         groupId: scene.groupId,
@@ -144,6 +152,22 @@ async function createScene(t, partitions) {
         .map(({ offset }) => Number(offset))
     },
     describe: async () => (await admin.describeGroups([scene.groupId])).groups[0],
+    /** A stop waits only briefly for the answer to its LeaveGroup, and a busy broker takes longer. */
+    untilMembers: (count) =>
+      until(async () => (await scene.describe()).members.length === count, LEAVE_MS),
+    untilCommitted: (offsets) =>
+      until(async () => String(await scene.committed()) === String(offsets)),
+    /** kafkajs does it with a consumer, which gives up on a coordinator that is slow. */
+    setOffset(offset) {
+      const { groupId, topic } = scene
+      const request = { groupId, topic, partitions: [{ partition: 0, offset: String(offset) }] }
+      return until(() =>
+        admin.setOffsets(request).then(
+          () => true,
+          () => false,
+        ),
+      )
+    },
     async transaction() {
       const sender = kafka.producer({
         transactionalId: unique('txn'),

@@ -4,7 +4,7 @@ const { test } = require('node:test')
 const { setTimeout: sleep } = require('node:timers/promises')
 const { CompressionTypes } = require('kafkajs')
 const { createScene, gate, range, until } = require('../support.js')
-const { start, untilCommitted } = require('./members.js')
+const { start } = require('./members.js')
 
 test('concurrency is bounded, and a partition has one handler at a time', async (t) => {
   const scene = await createScene(t, 6)
@@ -50,7 +50,7 @@ test('a seek straight after run() comes before any record', async (t) => {
   const member = await start(scene)
   await member.running
   member.consumer.seek({ topic: scene.topic, partition: 0, offset: '3' })
-  await untilCommitted(scene, [4])
+  await scene.untilCommitted([4])
   assert.deepEqual(member.offsets(0), [3])
 })
 
@@ -65,7 +65,7 @@ test('a seek in a handler or in the assigned callback takes effect at the next r
     },
   })
   const member = await start(scene, { run, options: { onPartitionsAssigned: () => seek('1') } })
-  await untilCommitted(scene, [6])
+  await scene.untilCommitted([6])
   assert.deepEqual(member.offsets(0), [1, 2, 5])
 })
 
@@ -112,7 +112,7 @@ test('only failures in a row count towards a crash', async (t) => {
   })
   const config = { retry: { retries: 2, initialRetryTime: 20 } }
   const member = await start(scene, { run, config })
-  await untilCommitted(scene, [30])
+  await scene.untilCommitted([30])
   assert.deepEqual([member.offsets(0), member.crashes], [range(30), []])
 })
 

@@ -2,20 +2,20 @@
 const assert = require('node:assert/strict')
 const { test } = require('node:test')
 const { admin, createScene, gate, range, until } = require('../support.js')
-const { proxyFor, start, untilCommitted } = require('./members.js')
+const { proxyFor, start } = require('./members.js')
 
 test('an offset is reset only if the leader confirms that it is out of range', async (t) => {
   const scene = await createScene(t, 1)
   await scene.produce(3)
   const proxy = await proxyFor(scene)
   const member = await start(scene, { client: { brokers: proxy.brokers } })
-  await untilCommitted(scene, [3])
+  await scene.untilCommitted([3])
   const [OFFSET_OUT_OF_RANGE, NOT_LEADER] = [1, 6]
   for (const isDeposed of [false, true]) {
     if (isDeposed) await proxy.fail('ListOffsets', NOT_LEADER, 2)
     await proxy.fail('Fetch', OFFSET_OUT_OF_RANGE)
     await scene.produce(1)
-    await untilCommitted(scene, [isDeposed ? 5 : 4])
+    await scene.untilCommitted([isDeposed ? 5 : 4])
     assert.equal(await proxy.unspent(), 0)
   }
   assert.deepEqual(member.offsets(0), range(5))
@@ -23,17 +23,12 @@ test('an offset is reset only if the leader confirms that it is out of range', a
 
 test('a commit that retention has passed is reset by fromBeginning', async (t) => {
   const scene = await createScene(t, 1)
-  const { topic, groupId } = scene
+  const { topic } = scene
   await scene.produce(5)
-  await until(() =>
-    admin.setOffsets({ groupId, topic, partitions: [{ partition: 0, offset: '1' }] }).then(
-      () => true,
-      () => false,
-    ),
-  )
+  await scene.setOffset(1)
   await admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '3' }] })
   const member = await start(scene)
-  await untilCommitted(scene, [5])
+  await scene.untilCommitted([5])
   assert.deepEqual(member.offsets(0), [3, 4])
 })
 

@@ -8,7 +8,7 @@ const { setTimeout: sleep } = require('node:timers/promises')
 const { assign } = require('stickyrack')
 const { attach } = require('stickyrack/kafkajs')
 const { admin, createScene, gate, range, until } = require('../support.js')
-const { slowMember, start, untilCommitted } = require('./members.js')
+const { slowMember, start } = require('./members.js')
 
 test('kept partitions flow, seek, stay paused and commit while a rejoin is open', async (t) => {
   const scene = await createScene(t, 8)
@@ -93,7 +93,7 @@ test('a new partition, a resume and a seek do not wait for a long poll in flight
   const staying = await start(scene, { config })
   const leaving = await start(scene, { config })
   await until(() => staying.held.size === 3 && leaving.held.size === 3)
-  await untilCommitted(scene, range(6).fill(0))
+  await scene.untilCommitted(range(6).fill(0))
   const [partition] = leaving.held
   await leaving.consumer.disconnect()
   await until(() => staying.held.size === 6)
@@ -139,7 +139,7 @@ test('a partition moves when its batch is done, and the others flow meanwhile', 
 
   slow.open()
   await until(() => second.held.size === 3)
-  await untilCommitted(scene, range(6).fill(3))
+  await scene.untilCommitted(range(6).fill(3))
   for (const partition of range(6))
     assert.deepEqual([...first.offsets(partition), ...second.offsets(partition)], range(3))
 })
@@ -181,7 +181,7 @@ test("a seek on another member's partition is void when that partition is inheri
   const owner = await start(scene)
   await owner.running
   await scene.produce(3)
-  await untilCommitted(scene, [3, 3])
+  await scene.untilCommitted([3, 3])
   const seekTo = (consumer, partition) =>
     consumer.seek({ topic: scene.topic, partition, offset: '0' })
   const heir = await start(scene, {
@@ -192,7 +192,7 @@ test("a seek on another member's partition is void when that partition is inheri
   seekTo(heir.consumer, theirs)
   await owner.consumer.disconnect()
   await scene.produce(1)
-  await untilCommitted(scene, [4, 4])
+  await scene.untilCommitted([4, 4])
   assert.deepEqual(heir.offsets(theirs), [3])
   assert.deepEqual(heir.offsets(1 - theirs), range(4))
 })
@@ -207,14 +207,14 @@ test('a retiring member hands over before it leaves, and its consumer can run ag
   const retiring = await start(scene, { onRevoked })
   await until(() => staying.held.size === 1 && retiring.held.size === 1)
   await scene.produce(2)
-  await untilCommitted(scene, [2, 2])
+  await scene.untilCommitted([2, 2])
   const stopped = gate(scene)
   retiring.consumer.on(retiring.consumer.events.STOP, stopped.open)
   await Promise.all([retiring.attachment.retire(), stopped.opened])
   assert.deepEqual([membersAtRevocation, retiring.held.size], [2, 0])
   await until(() => staying.held.size === 2)
   await scene.produce(1)
-  await untilCommitted(scene, [3, 3])
+  await scene.untilCommitted([3, 3])
   assert.equal(staying.records.length + retiring.records.length, 6)
 
   await retiring.consumer.run({ eachMessage: async () => {} })
@@ -249,7 +249,8 @@ test('the leader logs, counts and writes a group file; other consumers stay stoc
     }),
     start(scene, { stock: true, config: { groupId: `${scene.groupId}-stock` } }),
   ])
-  await Promise.all([member.running, stock.running])
+  // The stock consumer's run() also resolves when it has crashed on a slow coordinator.
+  await Promise.all([member.running, until(() => stock.joins.length > 0)])
   assert.equal(stock.joins[0].groupProtocol, 'RoundRobinAssigner')
   assert.throws(() => attach(stock.consumer), /before the consumer starts/)
 

@@ -2,21 +2,11 @@
 const { Kafka, logLevel } = require('kafkajs')
 const { attach } = require('stickyrack/kafkajs')
 const { startProxy } = require('../proxy.js')
-const { brokers, until, Witness } = require('../support.js')
+const { brokers, Witness } = require('../support.js')
 
-/** Starts a consumer, and leaves the promise of its `run()` in `running`. */
-async function start(scene, setup = {}) {
-  const {
-    client,
-    config,
-    options,
-    run,
-    onRevoked,
-    topics,
-    stock,
-    prepare,
-    callbacks = true,
-  } = setup
+/** A consumer that has subscribed, and does not run yet. */
+async function create(scene, setup = {}) {
+  const { client, config, options, onRevoked, topics, stock, callbacks = true } = setup
   const member = Object.assign(new Witness(), { logs: [], joins: [], crashes: [], fetches: 0 })
   const kafka = new Kafka({
     brokers,
@@ -34,6 +24,13 @@ async function start(scene, setup = {}) {
   consumer.on(consumer.events.FETCH, () => member.fetches++)
   scene.cleanups.push(() => consumer.disconnect())
   await consumer.subscribe({ topics: topics ?? [scene.topic], fromBeginning: true })
+  return member
+}
+
+/** Starts a consumer, and leaves the promise of its `run()` in `running`. */
+async function start(scene, { run, prepare, ...setup } = {}) {
+  const member = await create(scene, setup)
+  const { consumer } = member
   const eachMessage = async ({ partition, message }) => member.see(partition, message.offset)
   member.running = consumer.run(run?.(member) ?? { eachMessage })
   prepare?.(consumer)
@@ -54,7 +51,4 @@ async function proxyFor(scene) {
   return proxy
 }
 
-const untilCommitted = (scene, offsets) =>
-  until(async () => String(await scene.committed()) === String(offsets))
-
-module.exports = { proxyFor, slowMember, start, untilCommitted }
+module.exports = { create, proxyFor, slowMember, start }

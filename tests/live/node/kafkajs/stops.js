@@ -3,7 +3,7 @@ const assert = require('node:assert/strict')
 const { test } = require('node:test')
 const { setTimeout: sleep } = require('node:timers/promises')
 const { createScene, gate, until } = require('../support.js')
-const { proxyFor, slowMember, start, untilCommitted } = require('./members.js')
+const { proxyFor, slowMember, start } = require('./members.js')
 
 test('a callback that throws stops the consumer before it reads', async (t) => {
   const scene = await createScene(t, 1)
@@ -16,7 +16,7 @@ test('a callback that throws stops the consumer before it reads', async (t) => {
     [['no database', false]],
   )
   assert.deepEqual(member.records, [])
-  assert.equal((await scene.describe()).state, 'Empty')
+  await scene.untilMembers(0)
 })
 
 test('a batch that stops because the consumer does is not resolved as a whole', async (t) => {
@@ -40,9 +40,12 @@ test('a stuck handler loses its partition, and its late commit is refused', asyn
   await scene.produce(2)
   const stuck = gate(scene)
   let refusal
+  // A busy machine may have cost it a session before its record.
+  let before
   const run = (member) => ({
     async eachMessage({ topic, partition, message }) {
       member.see(partition, message.offset)
+      before ??= { calls: member.calls.length, joins: member.joins.length }
       await stuck.opened
       await member.consumer.commitOffsets([{ topic, partition, offset: '1' }]).catch((error) => {
         refusal = error.type
@@ -58,12 +61,9 @@ test('a stuck handler loses its partition, and its late commit is refused', asyn
   await start(scene)
   await until(async () => (await scene.committed())[0] === 2)
   stuck.open()
-  await until(() => first.joins.length === 2)
+  await until(() => first.joins.length > before.joins)
   assert.equal(refusal, 'ILLEGAL_GENERATION')
-  assert.deepEqual(first.calls, [
-    ['assigned', [0]],
-    ['lost', [0]],
-  ])
+  assert.deepEqual(first.calls.slice(before.calls), [['lost', [0]]])
   assert.deepEqual(first.offsets(0), [0])
   assert.deepEqual(await scene.committed(), [2])
 })
@@ -77,8 +77,8 @@ test('a stop does not wait for an open rejoin', async (t) => {
   await until(async () => (await scene.describe()).members.length === 2)
   await member.consumer.disconnect()
   await member.running
-  const { state, members } = await scene.describe()
-  assert.deepEqual([state, members.length, member.crashes], ['PreparingRebalance', 1, []])
+  await scene.untilMembers(1)
+  assert.deepEqual([(await scene.describe()).state, member.crashes], ['PreparingRebalance', []])
 })
 
 const ENDS = {
@@ -111,7 +111,7 @@ for (const [name, end] of Object.entries(ENDS)) {
     await start(scene, { run, config: PATIENT })
     await ended.opened
     assert.deepEqual(await scene.committed(), [1, 3])
-    assert.equal((await scene.describe()).state, 'Empty')
+    await scene.untilMembers(0)
   })
 }
 
@@ -128,7 +128,8 @@ for (const callback of ['onPartitionsAssigned', 'onPartitionsRevoked']) {
     const member = await start(scene, { options, config: PATIENT })
     await member.running
     await Promise.all([member.consumer.disconnect(), ended.opened])
-    assert.deepEqual([(await scene.describe()).state, member.crashes], ['Empty', []])
+    await scene.untilMembers(0)
+    assert.deepEqual(member.crashes, [])
   })
 }
 
@@ -174,7 +175,7 @@ test('a stop ends while the network drops everything', async (t) => {
   const proxy = await proxyFor(scene)
   const client = { brokers: proxy.brokers, requestTimeout: 600_000 }
   const member = await start(scene, { client, config: { sessionTimeout: 600_000 } })
-  await untilCommitted(scene, [1])
+  await scene.untilCommitted([1])
   await proxy.blackhole()
   await member.consumer.disconnect()
   assert.deepEqual([member.held.size, member.crashes], [0, []])

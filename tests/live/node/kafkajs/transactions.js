@@ -2,7 +2,7 @@
 const assert = require('node:assert/strict')
 const { test } = require('node:test')
 const { createScene, gate, range, until } = require('../support.js')
-const { start, untilCommitted } = require('./members.js')
+const { start } = require('./members.js')
 
 test('aborted records are skipped, and offsets can be sent in a transaction', async (t) => {
   const scene = await createScene(t, 1)
@@ -67,7 +67,7 @@ test('transactions put each record in the output once, through joins and leaves'
   await churn(members[1], () => members[0].attachment.retire())
   members.push(await copier(scene, output))
   await churn(members[2], () => members[1].consumer.disconnect())
-  await untilCommitted(scene, range(3).fill(produced))
+  await scene.untilCommitted(range(3).fill(produced))
 
   const copies = []
   const run = () => ({ eachMessage: async ({ message }) => copies.push(String(message.value)) })
@@ -98,6 +98,6 @@ test("a new owner waits for the last owner's open transaction", async (t) => {
   const member = await start(scene, { prepare })
   await asked.opened
   await transaction.commit()
-  await untilCommitted(scene, [3])
+  await scene.untilCommitted([3])
   assert.deepEqual(member.offsets(0), [2])
 })

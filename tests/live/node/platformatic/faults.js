@@ -27,9 +27,9 @@ test('an offset is reset only if the leader confirms that it is out of range', a
 
 test('a commit whose records have been deleted falls back', async (t) => {
   const scene = await createScene(t, 1)
-  const { groupId, topic } = scene
+  const { topic } = scene
   await scene.produce(10)
-  await admin.setOffsets({ groupId, topic, partitions: [{ partition: 0, offset: '2' }] })
+  await scene.setOffset(2)
   await admin.deleteTopicRecords({ topic, partitions: [{ partition: 0, offset: '6' }] })
   const member = create(scene)
   const strict = await member.consume({ fallbackMode: 'fail' })
@@ -44,16 +44,21 @@ test('a commit whose records have been deleted falls back', async (t) => {
 test('a stream outlasts more failures than `retries`, and ends on a refused authorization', async (t) => {
   const scene = await createScene(t, 1)
   const [proxy, settings] = await behindProxy(t, { ...ENDLESS_FETCH, heartbeatStallTimeout: 300 })
-  const member = await listen(scene, settings)
+  const member = create(scene, settings)
+  // A busy machine stalls heartbeats too, perhaps just before the cut, and each stall is told once.
+  let stall
+  member.consumer.on('consumer:heartbeat:stalled', (event) => {
+    stall = event
+  })
+  member.stream = await member.consume()
+  member.stream.on('data', ({ partition, offset }) => member.see(partition, offset))
   await proxy.fail('Fetch', NOT_LEADER, 5)
   await scene.produce(2)
   await until(async () => member.records.length === 2 && (await proxy.unspent()) === 0)
 
-  const stalled = once(member.consumer, 'consumer:heartbeat:stalled')
   await proxy.cut()
-  const [{ lastHeartbeat }] = await stalled
-  assert.ok(lastHeartbeat instanceof Date)
   await until(() => !member.consumer.isConnected())
+  await until(() => stall?.lastHeartbeat?.getTime() === member.consumer.lastHeartbeat.getTime())
   await scene.produce(2)
   await proxy.heal()
   await until(() => member.records.length === 4 && member.consumer.isConnected())

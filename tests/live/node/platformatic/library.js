@@ -1,6 +1,7 @@
 // What a program sees of the library besides its records. The stock consumer is the control.
 const assert = require('node:assert/strict')
 const { test } = require('node:test')
+const { setTimeout: sleep } = require('node:timers/promises')
 const library = require('@platformatic/kafka')
 const { brokers, createScene, range, unique, until } = require('../support.js')
 const { create, listen } = require('./members.js')
@@ -76,7 +77,8 @@ test('a record that cannot be deserialized fails the stream, after those before 
   await assert.rejects(async () => {
     for await (const { value } of await member.consume({ deserializers })) member.see(0, value)
   }, /Failed to deserialize/)
-  assert.deepEqual([member.offsets(0), await scene.committed()], [range(2), [2]])
+  await scene.untilCommitted([2])
+  assert.deepEqual(member.offsets(0), range(2))
 })
 
 /** As much of prom-client as the library uses. */
@@ -151,10 +153,13 @@ test('a heartbeat interval left at its default is shortened, and any other is ke
     const { consumer } = await listen(scene, { config: { ...config, groupId: unique('group') } })
     consumer.on('consumer:heartbeat:end', () => beats[index]++)
   }
-  await until(() => beats[0] >= 18)
+  // The burst that follows a join is over by then.
+  await sleep(4000)
   beats.fill(0)
-  await until(() => beats[0] >= 3)
-  assert.ok(beats[1] < 3)
+  const since = performance.now()
+  const mostAtFullInterval = () => (performance.now() - since) / 2900 + 2
+  await until(() => beats[0] > mostAtFullInterval() + 2)
+  assert.ok(beats[1] <= mostAtFullInterval())
 })
 
 test('an option that is undefined has its default', async (t) => {

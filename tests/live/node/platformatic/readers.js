@@ -86,7 +86,8 @@ test('a stream with maxFetches commits its last record, and the next needs no re
   for (const round of [1, 2]) {
     await scene.produce(5)
     for await (const { offset } of await member.consume({ maxFetches: 1 })) member.see(0, offset)
-    assert.deepEqual(await scene.committed(), [5 * round])
+    // A stream's end waits only a second for its commit.
+    await scene.untilCommitted([5 * round])
     generations.add(member.consumer.generationId)
   }
   assert.deepEqual([member.offsets(0), generations.size], [range(10), 1])
@@ -154,5 +155,5 @@ test('auto-commit covers only finished records, and a new stream goes on from th
     if (offset === 6n) await stream.close()
   }
   assert.deepEqual(member.offsets(0), [4, 5, 6])
-  assert.deepEqual(await scene.committed(), [7])
+  await scene.untilCommitted([7])
 })

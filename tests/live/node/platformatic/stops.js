@@ -34,7 +34,8 @@ for (const [name, end] of Object.entries(ENDINGS)) {
     await scene.produce(3)
     const member = create(scene, { config: { sessionTimeout: 600_000, rebalanceTimeout: 600_000 } })
     for await (const { offset } of await member.consume()) if (offset === 1n) await end(member)
-    assert.deepEqual([await scene.committed(), (await scene.describe()).state], [[1], 'Empty'])
+    await scene.untilMembers(0)
+    assert.deepEqual(await scene.committed(), [1])
   })
 }
 
@@ -46,7 +47,7 @@ test('retire ends when a listener awaits it', async (t) => {
   await new Promise((resolve) =>
     stream.on('data', async () => resolve(await member.attachment.retire())),
   )
-  assert.equal((await scene.describe()).state, 'Empty')
+  await scene.untilMembers(0)
 })
 
 test('close ends with a paused listener that never resumes', async (t) => {
@@ -92,7 +93,7 @@ for (const callback of ['onPartitionsAssigned', 'onPartitionsRevoked']) {
     if (callback === 'onPartitionsAssigned') await assert.rejects(member.consume(), /is closed/)
     else await member.consume().then(() => member.attachment.retire())
     await until(() => hasClosed)
-    assert.equal((await scene.describe()).state, 'Empty')
+    await scene.untilMembers(0)
   })
 }
 
@@ -127,9 +128,10 @@ test('callbacks, close and leaveGroup behave as in the library', async (t) => {
   )
   await assert.rejects(consumer.close(), /while consuming/)
   await consumer.leaveGroup(true)
-  assert.deepEqual([consumer.isActive(), (await scene.describe()).state], [false, 'Empty'])
+  assert.equal(consumer.isActive(), false)
+  await scene.untilMembers(0)
   await consumer.consume({ topics: [scene.topic] })
   assert.equal((await scene.describe()).state, 'Stable')
   assert.equal(await new Promise((resolve) => consumer.close(true, resolve)), null)
-  assert.equal((await scene.describe()).state, 'Empty')
+  await scene.untilMembers(0)
 })
