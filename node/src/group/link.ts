@@ -69,9 +69,23 @@ export interface MetadataReply extends Reply {
     name: string
     /** 0n if the broker gives none. */
     id: bigint
-    /** For each partition in order, its replicas' broker ids. */
-    replicas: number[][]
+    /** From `packReplicas`. */
+    replicas: Int32Array
   })[]
+}
+
+/**
+ * For each partition in order, the number of its replicas and then their broker ids. The addon
+ * copies this in one step, where an array costs it a call for each number.
+ */
+export function packReplicas(partitions: readonly (readonly number[])[]): Int32Array {
+  const packed = new Int32Array(partitions.reduce((sum, ids) => sum + 1 + ids.length, 0))
+  let end = 0
+  for (const ids of partitions) {
+    packed[end++] = ids.length
+    for (let at = 0; at < ids.length; at++) packed[end++] = ids[at]
+  }
+  return packed
 }
 
 export interface GroupReply extends Reply {

@@ -7,6 +7,7 @@ import type {
   MetadataReply,
   OffsetsReply,
 } from '../group/link.js'
+import { packReplicas } from '../group/link.js'
 import { byTopic, keyOf, type Position } from '../group/partitions.js'
 import { Code } from '../group/protocol.js'
 import { type ClusterView, Metadata } from './broker-apis.js'
@@ -124,7 +125,7 @@ export class KafkajsLink implements Link {
     const topics = view.topics.map(({ name, code, id, partitions }) => {
       if (code === 0) this.topicIds.set(name, id)
       partitions.sort((a, b) => a.partitionId - b.partitionId)
-      return { name, code, id, replicas: partitions.map(({ replicas }) => replicas) }
+      return { name, code, id, replicas: packReplicas(partitions.map(({ replicas }) => replicas)) }
     })
     return { code: 0, brokers: view.brokers, topics }
   }

@@ -12,6 +12,7 @@ import type {
   Reply,
   SyncReply,
 } from '../group/link.js'
+import { packReplicas } from '../group/link.js'
 import { byTopic, type Partition, type Position } from '../group/partitions.js'
 import { type Client, refused } from './client.js'
 import type { Heartbeats } from './heartbeats.js'
@@ -187,7 +188,7 @@ export class GroupConnection implements Connection {
         name: name ?? '',
         code: errorCode,
         id: BigInt(`0x${topicId.replaceAll('-', '')}`),
-        replicas: partitions.map(({ replicaNodes }) => replicaNodes),
+        replicas: packReplicas(partitions.map(({ replicaNodes }) => replicaNodes)),
       })),
     }
   }

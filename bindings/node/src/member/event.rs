@@ -1,6 +1,6 @@
 //! Events, from JavaScript.
 
-use napi::bindgen_prelude::{BigInt, Buffer, Either};
+use napi::bindgen_prelude::{BigInt, Buffer, Either, Int32Array};
 use napi_derive::napi;
 use stickyrack_core::member::{
     AutoCommit, Body, Config, Description, Event, Joined, Metadata, Peer, Position, Profile, SettingNames,
@@ -86,7 +86,7 @@ pub struct RawTopic {
     pub name: String,
     pub code: f64,
     pub id: BigInt,
-    pub replicas: Vec<Vec<f64>>,
+    pub replicas: Int32Array,
 }
 
 impl RawTopic {
@@ -94,13 +94,7 @@ impl RawTopic {
         let (false, id, true) = self.id.get_u128() else {
             return Err(Error::new(ErrorKind::InvalidInput, "a topic id must fit in 128 bits"));
         };
-        let mut replicas = Vec::new();
-        for brokers in &self.replicas {
-            replicas.push(brokers.len() as i32);
-            for &broker in brokers {
-                replicas.push(whole(broker, "broker id")?);
-            }
-        }
+        let replicas = self.replicas.to_vec();
         Ok(TopicMetadata { name: self.name.clone(), code: whole(self.code, "error code")?, id, replicas })
     }
 }
