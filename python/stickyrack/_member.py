@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import concurrent.futures
 import logging
 import threading
@@ -66,6 +65,9 @@ class Ending(concurrent.futures.Future[None]):
         self.on_await: Callable[[], None] = lambda: None
 
     def __await__(self) -> Generator[Any, None, None]:
+        # It is loaded by now. A consumer on threads never pays for that.
+        import asyncio
+
         self.on_await()
         return asyncio.wrap_future(self).__await__()
 

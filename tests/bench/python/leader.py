@@ -25,7 +25,7 @@ PROTOCOL = "cooperative-sticky"
 
 
 class Stock:
-    """The client's own step, from a JoinGroup reply to bytes, on the metadata that it has cached."""
+    """The client's own step, from a JoinGroup reply to bytes, on its cached metadata."""
 
     load_ms = 0
 
@@ -160,6 +160,8 @@ def answer(value):
 
 
 def main(name, group_file):
+    # An installed package is compiled. The runner before a first call leaves the checkout so.
+    sys.dont_write_bytecode = False
     group = json.loads(Path(group_file).read_text())
     first = group["members"][0]
     # Whatever else the client asks of a broker goes here, and is never answered.
