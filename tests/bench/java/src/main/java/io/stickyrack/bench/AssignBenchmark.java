@@ -29,8 +29,8 @@ public class AssignBenchmark {
             .mode(Mode.SampleTime)
             .timeUnit(TimeUnit.MILLISECONDS)
             .warmupIterations(ITERATIONS)
-            // Twice what the other runners take: the compiler shares the processor with the calls.
-            .warmupTime(TimeValue.milliseconds(2 * iterationMs))
+            // Longer than the other runners take: the compiler shares the processor with the calls.
+            .warmupTime(TimeValue.milliseconds(3 * iterationMs))
             .measurementIterations(ITERATIONS)
             .measurementTime(TimeValue.milliseconds(iterationMs))
             .shouldFailOnError(true)
