@@ -7,9 +7,10 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use stickyrack_core::file::{GroupFile, assign_json};
-use stickyrack_core::{Assignor, Options, Rebalance, Score, Spread, Strategy};
+use stickyrack_core::{Assignor, Balance, LoadScore, Options, Rebalance, Score, Spread, Strategy};
 
 use crate::input::Input;
+use crate::load::{self, BUSIEST, RATIO, amount, percent};
 use crate::table::Align::{Left, Right};
 use crate::table::{Table, grouped, partition_list, printable};
 
@@ -26,6 +27,12 @@ pub struct Args {
     /// When to spread each topic over the members: tiebreak (default) or strict
     #[arg(long, value_name = "S")]
     spread: Option<String>,
+    /// What the members get even shares of: count (default), or load, from the file's loads
+    #[arg(long, value_name = "B")]
+    balance: Option<String>,
+    /// What a record of each topic costs under --balance load, as in orders:2.5,audit:0.1; the default is 1
+    #[arg(long, value_name = "TOPIC:COST")]
+    costs: Option<String>,
     /// Score every strategy on this group
     #[arg(long, conflicts_with = "strategy")]
     compare: bool,
@@ -35,12 +42,19 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>> {
-    let flags = [("strategy", &args.strategy), ("locality", &args.locality), ("spread", &args.spread)];
+    let flags = [
+        ("strategy", &args.strategy),
+        ("locality", &args.locality),
+        ("spread", &args.spread),
+        ("balance", &args.balance),
+        ("costs", &args.costs),
+    ];
     let options = Options::parse(flags.iter().filter_map(|(key, value)| Some((*key, value.as_deref()?))))?;
     let text = args.input.read()?;
     let blame = |error| args.input.blame(error);
     let file = GroupFile::parse(&text).map_err(blame)?;
     note_unlisted_topics(&file);
+    note_unused_options(&file, &options);
     if args.compare {
         let rows = compare(&file, options).map_err(blame)?;
         if args.json {
@@ -70,12 +84,24 @@ fn note_unlisted_topics(file: &GroupFile) {
     }
 }
 
+fn note_unused_options(file: &GroupFile, options: &Options) {
+    let has_loads = file.loads.values().flatten().flatten().any(|&rate| rate > 0.0);
+    if options.balance == Balance::Load && !has_loads {
+        eprintln!("balanced by count: the file has no `loads` above 0");
+    }
+    for (name, _) in options.costs.iter().filter(|it| !file.topics.contains_key(&it.0)) {
+        eprintln!("skipped: --costs names {name:?}, which is not in `topics`");
+    }
+}
+
 fn print(rebalance: Rebalance, strategy: Strategy, out: &mut impl Write) -> io::Result<()> {
     let mut table = Table::new(&[
         ("member", Left),
         ("host", Left),
         ("rack", Left),
-        ("load", Right),
+        ("load now", Right),
+        ("load after", Right),
+        ("partitions", Right),
         ("remote", Right),
         ("off leader", Right),
         ("keeps", Right),
@@ -86,7 +112,9 @@ fn print(rebalance: Rebalance, strategy: Strategy, out: &mut impl Write) -> io::
     let mut members: Vec<_> = (0..rebalance.member_count()).collect();
     members.sort_by_key(|&member| rebalance.member_id(member));
     let (mut partitions, mut kept, mut withheld) = (0, 0, 0);
+    let loads = rebalance.member_loads();
     for &member in &members {
+        let (load_now, load_after) = loads.get(member).copied().unwrap_or_default();
         let summary = rebalance.member_summary(member);
         partitions += summary.load;
         kept += summary.kept;
@@ -95,6 +123,8 @@ fn print(rebalance: Rebalance, strategy: Strategy, out: &mut impl Write) -> io::
             &rebalance.member_id(member),
             &summary.host.unwrap_or("-"),
             &summary.rack.unwrap_or("-"),
+            &amount(load_now),
+            &amount(load_after),
             &grouped(summary.load),
             &grouped(summary.remote),
             &grouped(summary.off_leader),
@@ -109,13 +139,26 @@ fn print(rebalance: Rebalance, strategy: Strategy, out: &mut impl Write) -> io::
         [kept as u64 + score.moved, partitions as u64, score.moved, withheld as u64].map(grouped);
     let [before, after] = [current, score]
         .map(|it| format!("{} remote, {} off leader", grouped(it.remote), grouped(it.off_leader)));
-    writeln!(out, "{table}")?;
+    match current.load.zip(score.load) {
+        Some((now, after)) => writeln!(out, "{table}\n{}", load_summary(now, after))?,
+        None => writeln!(out, "{}", table.without(&["load now", "load after"]))?,
+    }
     writeln!(out, "current: {owned} owned, {before}")?;
     writeln!(
         out,
         "{strategy}: {partitions} assigned, {after}, {moved} moved, {withheld} withheld until round two"
     )?;
     rebalance.warnings().iter().try_for_each(|warning| writeln!(out, "warning: {}", printable(warning)))
+}
+
+fn load_summary(now: LoadScore, after: LoadScore) -> Table {
+    let figures = [BUSIEST, RATIO, "remote load", "off-leader load"].map(|it| (it, Right));
+    let mut table = Table::new(&[&[("", Left)], &figures[..]].concat());
+    for (label, score) in [("now", now), ("after", after)] {
+        let [busiest, ratio] = load::cells(Some(score));
+        table.row(&[&label, &busiest, &ratio, &percent(score.remote), &percent(score.off_leader)]);
+    }
+    table
 }
 
 fn target_list(rebalance: Rebalance, member: usize) -> String {
@@ -129,16 +172,23 @@ fn target_list(rebalance: Rebalance, member: usize) -> String {
 #[derive(Serialize)]
 struct Compared {
     strategy: &'static str,
+    /// Only under `--balance load`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by: Option<&'static str>,
     least_load: usize,
     most_load: usize,
     score: Score,
 }
 
 /// Round robin cannot honour a locality, but its remote partitions are counted by it all the same.
+/// So it is with costs under `balance=count`.
 fn compare(file: &GroupFile, options: Options) -> stickyrack_core::Result<Vec<Compared>> {
     let mut rows = Vec::new();
-    for strategy in Strategy::ALL {
-        let options = Options { strategy, ..options.clone() };
+    let is_by_load = options.balance == Balance::Load;
+    let by_load = Strategy::ALL.into_iter().filter(|it| is_by_load && it.is_sticky());
+    let by_count = Strategy::ALL.map(|it| (it, Balance::Count));
+    for (strategy, balance) in by_load.map(|it| (it, Balance::Load)).chain(by_count) {
+        let options = Options { strategy, balance, ..options.clone() };
         if let Err(refusal) = file.check(&options) {
             eprintln!("left out: {refusal}");
             continue;
@@ -153,6 +203,7 @@ fn compare(file: &GroupFile, options: Options) -> stickyrack_core::Result<Vec<Co
         let loads: Vec<_> = (0..rebalance.member_count()).map(|it| rebalance.target(it).count()).collect();
         rows.push(Compared {
             strategy: strategy.name(),
+            by: is_by_load.then_some(balance.name()),
             least_load: loads.iter().copied().min().unwrap_or(0),
             most_load: loads.iter().copied().max().unwrap_or(0),
             score: rebalance.score(),
@@ -164,7 +215,10 @@ fn compare(file: &GroupFile, options: Options) -> stickyrack_core::Result<Vec<Co
 fn comparison(rows: &[Compared]) -> Table {
     let mut table = Table::new(&[
         ("strategy", Left),
-        ("load", Right),
+        ("by", Left),
+        (BUSIEST, Right),
+        (RATIO, Right),
+        ("partitions", Right),
         ("balance", Right),
         ("remote", Right),
         ("off leader", Right),
@@ -172,9 +226,13 @@ fn comparison(rows: &[Compared]) -> Table {
         ("strayed", Right),
         ("spread", Right),
     ]);
-    for Compared { strategy, least_load, most_load, score } in rows {
+    for Compared { strategy, by, least_load, most_load, score } in rows {
+        let [busiest, ratio] = load::cells(score.load);
         table.row(&[
             strategy,
+            &by.unwrap_or_default(),
+            &busiest,
+            &ratio,
             &format!("{} to {}", grouped(least_load), grouped(most_load)),
             &format!("{:.2}", score.balance),
             &grouped(score.remote),
@@ -184,5 +242,6 @@ fn comparison(rows: &[Compared]) -> Table {
             &grouped(score.spread),
         ]);
     }
-    table
+    let table = if rows.iter().any(|it| it.by.is_some()) { table } else { table.without(&["by"]) };
+    if rows.iter().any(|it| it.score.load.is_some()) { table } else { table.without(&[BUSIEST, RATIO]) }
 }

@@ -5,6 +5,7 @@ mod check;
 mod describe;
 mod html;
 mod input;
+mod load;
 mod simulate;
 mod table;
 

@@ -87,6 +87,15 @@ impl Table {
         self.rows.push(cells.collect());
     }
 
+    /// Leaves out the columns under these headings.
+    pub fn without(mut self, headings: &[&str]) -> Self {
+        while let Some(column) = self.rows[0].iter().position(|it| headings.contains(&&**it)) {
+            self.aligns.remove(column);
+            self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+        }
+        self
+    }
+
     /// The heading, then the rows.
     pub fn rows(&self) -> impl Iterator<Item = impl Iterator<Item = (&str, Align)>> {
         let aligns = || self.aligns.iter().copied();

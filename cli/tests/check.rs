@@ -249,3 +249,34 @@ fn the_manuals_example_prints_what_the_manual_shows() {
     let arguments: Vec<_> = line.strip_prefix("$ stickyrack check ").unwrap().split(' ').collect();
     assert_eq!(String::from_utf8(command(&arguments).stdout).unwrap(), shown);
 }
+
+#[test]
+fn balance_by_load_needs_a_consumer_that_can_measure() {
+    let load = "stickyrack.balance=load\nstickyrack.costs=orders:2.5\nstickyrack.load.window.ms=30000\n";
+    assert_eq!(with(load, &["--stickyrack-consumer"]), NONE);
+    let [finding] = &with(load, &[])[..] else { panic!() };
+    assert!(finding.starts_with("cannot-measure: remove stickyrack.balance, or use StickyrackConsumer"));
+    let kip_848 = format!("group.id=a\nclient.rack=a\ngroup.protocol=consumer\n{load}");
+    assert_eq!(
+        findings(&[kip_848], &["--stickyrack-consumer"]),
+        ["cannot-measure: remove stickyrack.balance, or set group.protocol=classic"]
+    );
+}
+
+#[test]
+fn the_options_of_load_are_judged_together() {
+    for (lines, finding) in [
+        ("balance=laod", "set stickyrack.balance=load"),
+        ("costs=a:1", "set stickyrack.balance=load, or remove stickyrack.costs"),
+        ("load.window.ms=5000", "set stickyrack.balance=load, or remove stickyrack.load.window.ms"),
+        ("balance=load costs=a", "change or remove stickyrack.costs"),
+        ("balance=load load.window.ms=5", "change or remove stickyrack.load.window.ms"),
+        ("balance=load spread=strict", "remove stickyrack.balance or stickyrack.spread"),
+    ] {
+        let lines: String = lines.split(' ').map(|it| format!("stickyrack.{it}\n")).collect();
+        assert_eq!(with(&lines, &["--stickyrack-consumer"]), [format!("bad-option: {finding}")]);
+    }
+    let range = "partition.assignment.strategy=io.stickyrack.kafka.RangeAssignor\nstickyrack.balance=load";
+    assert_eq!(with(range, &["--stickyrack-consumer"]), ["bad-option: change or remove stickyrack.balance"]);
+    assert_eq!(with("stickyrack.balance=${BALANCE}\nstickyrack.costs=a:1", &[]), NONE);
+}

@@ -29,12 +29,19 @@ def cases() -> dict[str, Json]:
     rolling = [restart(member, 20_000) for member in range(1000)]
     deploy: Json = {"at_ms": 0, "event": "deploy", "startup_ms": 20_000}
     outage: Json = {"at_ms": 0, "event": "failover", "for_ms": DAY_MS}
+    busy_day: Json = {
+        "loads": {"orders": [1000 / (10 + n) for n in range(200)]},
+        "balance": "load",
+        "model": {"load_noise": 0.2},
+        "duration_ms": DAY_MS,
+    }
     return {
         "1,000 static members restart in turn": group(1000, rolling, static=True),
         "1,000 dynamic members restart in turn": group(1000, rolling),
         "1,000 dynamic members, a quarter at a time": group(1000, [deploy]),
         "100 members, no coordinator for a day": group(100, [outage]),
         "100 members, one away for a day": group(100, [restart(0, DAY_MS)]),
+        "100 members, a day by load": group(100, []) | busy_day,
     }
 
 
@@ -48,7 +55,7 @@ def main() -> None:
     parser.add_argument("--program", default=ROOT / "target/release/stickyrack")
     program = parser.parse_args().program
     for name, file in cases().items():
-        for client in ("java", "stickyrack"):
+        for client in ["stickyrack"] if "loads" in file else ["java", "stickyrack"]:
             command = [program, "simulate", "-", "--json", f"--client={client}"]
             start = processor_seconds()
             done = subprocess.run(command, input=json.dumps(file), capture_output=True, text=True, check=False)

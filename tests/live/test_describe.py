@@ -11,6 +11,7 @@ from harness.brokers import RACKS, Brokers
 from harness.cluster import Cluster
 from harness.group import Group
 from harness.predict import flattened, stickyrack
+from harness.producer import SteadyProducer
 from test_rack_reads import LOG_REQUESTS, sources
 
 KINDS = {
@@ -220,6 +221,37 @@ def test_bytes_follow_the_topic_and_followers_are_found_without_the_right(group)
         records = sum(last[number] - first[number] for number in numbers)
         # A record of 100 bytes takes 109 in a batch, whose header takes 61.
         assert records * 109 / longest_s <= reads[key] / 86_400 <= records * 171 / 2
+
+
+def test_loads_are_sampled_and_balance_by_load_is_foreseen(group, tmp_path):
+    topic = group.create_topic(4)
+    group.defaults |= {"stock": True, "strategy": "range"}
+    group.start("confluent-kafka", name="a", rack="az-a")
+    group.join("confluent-kafka", name="b", rack="az-b")
+    hot = sorted(group.members[0].held)
+    saved, page = tmp_path / "group.json", tmp_path / "group.html"
+    flags = ("--costs", f"{topic}:3", "--save", saved, "--html", page)
+
+    def sample():
+        found = look(group, *flags, sample_ms=1000)
+        return found["by_load"] and found
+
+    producer = SteadyProducer(group.cluster.bootstrap, lambda: hot * 5, interval_ms=10)
+    try:
+        found = group.wait_for(sample, "a sample with traffic")
+    finally:
+        producer.stop()
+
+    file = json.loads(saved.read_text())
+    rates = file["loads"][topic]
+    assert [(topic, number) for number, rate in enumerate(rates) if rate] == hot
+    total = pytest.approx(3 * sum(rates))
+    assert [each["load"] for each in found["members"]] == [total, 0]
+    assert found["current"]["load"]["busiest"] == total
+    assert found["by_load"]["score"]["load"]["busiest"] == pytest.approx(3 * max(rates))
+    assigned = stickyrack("assign", file, balance="load", costs=f"{topic}:3")
+    assert assigned["score"] == found["by_load"]["score"]
+    assert "off the busiest member" in page.read_text()
 
 
 def test_many_groups_take_no_more_requests_than_brokers_and_old_versions_agree(group):

@@ -1,13 +1,15 @@
 //! Keys that have no effect, and those of stickyrack's that would fail the consumer's start.
 
-use stickyrack_core::{Locality, Options, Spread, Strategy};
+use stickyrack_core::{Balance, Locality, Options, Spread, Strategy};
 
 use super::config::{Config, is_placeholder};
+use super::framework::spring::milliseconds;
 use super::spelling::{KAFKA_KEYS, likely, squash};
 use super::{Finding, strategies};
 
-const OPTIONS: [&str; 5] = ["locality", "spread", "weight", "host", "group.file"];
-const STARTER_ONLY: [&str; 3] = ["enabled", "strategy", "handover-timeout"];
+const OPTIONS: [&str; 8] =
+    ["locality", "spread", "weight", "host", "balance", "costs", "load.window.ms", "group.file"];
+const STARTER_ONLY: [&str; 4] = ["enabled", "strategy", "handover-timeout", "load-window"];
 
 pub fn check(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -44,16 +46,18 @@ pub fn check(config: &Config) -> Vec<Finding> {
     }
     let properties = [&OPTIONS[..], &STARTER_ONLY].concat();
     for (entry, option) in &config.starter {
-        let known = properties.iter().copied().find(|it| squash(it) == squash(option));
-        findings.extend(check_option(
-            config,
-            entry.line,
-            option,
-            &entry.value,
-            known,
-            &properties,
-            &strategies,
-        ));
+        let is_named = |it: &&str| squash(it) == squash(option);
+        let known = properties.iter().copied().find(is_named);
+        // The starter's costs are a map, and its window is a duration.
+        let (known, value) =
+            match (option.strip_prefix("costs").filter(|it| it.starts_with(['.', '['])), known) {
+                (Some(topic), _) => {
+                    (Some("costs"), format!("{}:{}", topic.trim_matches(['.', '[', ']']), entry.value))
+                }
+                (_, Some("load-window")) => (Some("load.window.ms"), milliseconds(&entry.value)),
+                _ => (known, entry.value.clone()),
+            };
+        findings.extend(check_option(config, entry.line, option, &value, known, &properties, &strategies));
     }
     findings
 }
@@ -88,10 +92,17 @@ fn check_option(
         return None;
     }
     let parse = |strategy: Strategy| Options::parse([("strategy", strategy.name()), (option, value)]).err();
-    let error = [Strategy::default()].iter().chain(strategies).find_map(|&strategy| parse(strategy))?;
+    let error = match option {
+        // Whether the balance is load is a rule of its own.
+        "costs" | "load.window.ms" => {
+            Options::parse([("balance", "load"), (&option.replace('.', "_"), value)]).err()
+        }
+        _ => [Strategy::default()].iter().chain(strategies).find_map(|&strategy| parse(strategy)),
+    }?;
     let values = match option {
         "locality" => Locality::ALL.map(Locality::name).to_vec(),
         "spread" => Spread::ALL.map(Spread::name).to_vec(),
+        "balance" => Balance::ALL.map(Balance::name).to_vec(),
         "strategy" => Strategy::ALL.map(Strategy::name).to_vec(),
         _ => Vec::new(),
     };

@@ -4,6 +4,7 @@ mod config;
 mod framework;
 mod identity;
 mod keys;
+mod load;
 mod spelling;
 mod strategies;
 mod syntax;
@@ -76,6 +77,7 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>
             found.extend(timeouts::check(config, args.restart_ms, args.record_ms)?);
             found.extend(strategies::check(config));
             found.extend(keys::check(config));
+            found.extend(load::check(config));
             found.extend(identity::check(config, &all));
             advised.extend(timeouts::advise(config)?);
         }

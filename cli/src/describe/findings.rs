@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
+use stickyrack_core::Balance;
 
 use super::ask::{Group, Protocol, Survey};
 use super::plan::Plan;
@@ -95,21 +96,25 @@ fn leadership(group: &Group, survey: &Survey, found: &mut Findings) {
     for member in &group.members {
         match member.profile.options {
             Some((locality, spread)) => {
-                by_options.entry((locality.name(), spread.name())).or_default().push(&member.name)
+                let options = (locality.name(), spread.name(), member.profile.balance == Balance::Load);
+                by_options.entry(options).or_default().push(&member.name)
             }
             None => stock.push(&member.name),
         }
     }
     if by_options.len() > 1 {
-        let kinds = by_options.iter().map(|((locality, spread), names)| {
-            format!("locality={locality} spread={spread} ({})", some_of(names))
+        let kinds = by_options.iter().map(|(&(locality, spread, is_by_load), names)| {
+            let balance = if is_by_load { " balance=load" } else { "" };
+            format!("locality={locality} spread={spread}{balance} ({})", some_of(names))
         });
         found.name("differing_options", "options differ, and whoever leads applies its own", kinds);
     }
     if by_options.is_empty() || stock.is_empty() {
         return;
     }
-    if by_options.len() == 1 && Plan::as_sent(group, &survey.topics).is_ok_and(|it| it.best.moved > 0) {
+    // A leader that balances by load knows other loads than the sample's.
+    let would_move = |plan: Plan| plan.options.balance == Balance::Count && plan.best.moved > 0;
+    if by_options.len() == 1 && Plan::as_sent(group, &survey.topics).is_ok_and(would_move) {
         found.name(
             "stock_leader",
             "stickyrack would assign otherwise, so a stock member seems to lead",

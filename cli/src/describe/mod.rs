@@ -7,6 +7,7 @@ mod config;
 mod findings;
 mod plan;
 mod racks;
+mod reads;
 mod report;
 mod show;
 mod watch;
@@ -18,9 +19,11 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use ask::Brokers;
+use plan::{Plan, Premises};
 use racks::RackRange;
 use report::Report;
 
+use crate::load::parse_costs;
 use crate::table::printable;
 
 #[derive(clap::Args)]
@@ -37,9 +40,12 @@ pub struct Args {
     /// The rack of members that send none, by address, as in 10.0.0.0/20=az-a; may be repeated
     #[arg(long, value_name = "RANGE=RACK", value_delimiter = ',', conflicts_with = "watch")]
     rack: Vec<RackRange>,
-    /// For how long to measure traffic. With 0, no record is fetched
+    /// For how long to measure traffic, once for all groups. With 0, no load is shown and no record is fetched
     #[arg(long, value_name = "MS", default_value_t = 3000, conflicts_with = "watch")]
     sample: u32,
+    /// What a record of each topic costs, as in orders:2.5,audit:0.1; the default is 1
+    #[arg(long, value_name = "TOPIC:COST", conflicts_with = "watch")]
+    costs: Option<String>,
     /// How long a broker may take to connect, or to answer
     #[arg(long, value_name = "MS", default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..))]
     timeout: u32,
@@ -61,20 +67,21 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>
     if args.save.is_some() && args.group.len() > 1 {
         return Err("--save writes one group: give --group once".into());
     }
+    let costs = parse_costs(args.costs.as_deref().unwrap_or_default())?;
+    let premises = Premises { ranges: &args.rack, costs: &costs };
     let connector = config::connector(args.command_config.as_deref(), args.bootstrap_server.as_deref())?;
     let brokers = Brokers::connect(connector, Duration::from_millis(args.timeout.into()))?;
     if args.watch {
         return watch::run(args, brokers, out);
     }
     let survey = ask::survey(&brokers, &args.group, Duration::from_millis(args.sample.into()))?;
-    let report = Report::of(&survey, &args.rack);
+    let report = Report::of(&survey, premises);
     if report.groups.is_empty() && !survey.failures.is_empty() {
         return Err(survey.failures.join("; ").into());
     }
     if let Some(path) = &args.save {
-        let plan = plan::Plan::of(&survey.groups[0], &survey.topics, &args.rack, true);
-        let file = plan.map_err(|cause| format!("--save: {cause}"))?.group_file.unwrap_or_default();
-        write_file(path, &(file + "\n"))?;
+        let file = Plan::group_file(&survey.groups[0], &survey.topics, premises);
+        write_file(path, &(file.map_err(|cause| format!("--save: {cause}"))? + "\n"))?;
     }
     if let Some(path) = &args.html {
         write_file(path, &show::GroupsPage(&report).to_string())?;

@@ -2,17 +2,15 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::iter::Sum;
 
 use serde::Serialize;
-use stickyrack_core::Score;
+use stickyrack_core::{Balance, Score};
 
-use super::ask::{Group, Partition, Protocol, Share, Survey};
+use super::ask::{Group, Protocol, Share, Survey};
 use super::findings::{self, Finding};
-use super::plan::{self, Plan};
-use super::racks::{RackRange, rack_of};
-
-const SECONDS_A_DAY: f64 = 86_400.0;
+use super::plan::{self, Plan, Premises};
+use super::racks::rack_of;
+use super::reads::Reads;
 
 #[derive(Serialize)]
 pub struct Report<'a> {
@@ -38,7 +36,16 @@ pub struct GroupReport<'a> {
     pub best: Option<Score>,
     pub best_options: Option<BTreeMap<&'static str, &'static str>>,
     pub moves: Vec<Move<'a>>,
+    /// The group under `balance=load`, if any traffic was seen.
+    pub by_load: Option<ByLoad<'a>>,
     pub findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+pub struct ByLoad<'a> {
+    pub score: Score,
+    pub reads: Reads,
+    pub moves: Vec<Move<'a>>,
 }
 
 #[derive(Serialize)]
@@ -56,8 +63,10 @@ pub struct MemberReport<'a> {
     pub assigned: &'a Share,
     pub target: Option<Share>,
     pub lag: Option<i64>,
+    pub load: Option<f64>,
     pub reads: Option<Reads>,
     pub best_reads: Option<Reads>,
+    pub by_load_reads: Option<Reads>,
 }
 
 #[derive(Serialize)]
@@ -68,6 +77,7 @@ pub struct HostReport<'a> {
     pub lag: Option<i64>,
     pub reads: Option<Reads>,
     pub best_reads: Option<Reads>,
+    pub by_load_reads: Option<Reads>,
 }
 
 #[derive(Serialize)]
@@ -78,65 +88,14 @@ pub struct Move<'a> {
     pub to: &'a str,
 }
 
-/// Some partitions, by where their reader gets them from. Those that are neither local nor cross-zone have a
-/// reader or a broker whose rack is not known.
-#[derive(Clone, Copy, Serialize)]
-pub struct Reads {
-    pub partitions: usize,
-    pub local: usize,
-    pub cross_zone: usize,
-    pub bytes_per_day: Option<f64>,
-    pub cross_zone_bytes_per_day: Option<f64>,
-}
-
-impl Reads {
-    /// `may_use_followers` is for a reader that names its rack to a cluster that heeds it.
-    fn of(partition: Option<&Partition>, rack: Option<&str>, may_use_followers: bool) -> Self {
-        let is_local = partition.zip(rack).and_then(|(it, rack)| {
-            let has_follower = may_use_followers && it.in_sync_racks.iter().any(|it| it == rack);
-            Some(it.leader_rack.as_deref()? == rack || has_follower)
-        });
-        let bytes = partition.and_then(|it| it.bytes_per_second).map(|it| (it * SECONDS_A_DAY).round());
-        Self {
-            partitions: 1,
-            local: usize::from(is_local == Some(true)),
-            cross_zone: usize::from(is_local == Some(false)),
-            bytes_per_day: bytes,
-            cross_zone_bytes_per_day: is_local
-                .zip(bytes)
-                .map(|(is_local, bytes)| if is_local { 0.0 } else { bytes }),
-        }
-    }
-
-    /// Among the partitions for which that is known.
-    pub fn cross_zone_share(self) -> Option<f64> {
-        let known = self.local + self.cross_zone;
-        (known > 0).then(|| self.cross_zone as f64 / known as f64)
-    }
-}
-
-impl Sum for Reads {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        let add = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
-        let (bytes_per_day, cross_zone_bytes_per_day) = (Some(0.0), Some(0.0));
-        let none = Self { partitions: 0, local: 0, cross_zone: 0, bytes_per_day, cross_zone_bytes_per_day };
-        all.fold(none, |a, b| Self {
-            partitions: a.partitions + b.partitions,
-            local: a.local + b.local,
-            cross_zone: a.cross_zone + b.cross_zone,
-            bytes_per_day: add(a.bytes_per_day, b.bytes_per_day),
-            cross_zone_bytes_per_day: add(a.cross_zone_bytes_per_day, b.cross_zone_bytes_per_day),
-        })
-    }
-}
-
 fn each(share: &Share) -> impl Iterator<Item = (&str, i32)> {
     share.iter().flat_map(|(topic, numbers)| numbers.iter().map(move |&number| (&**topic, number)))
 }
 
 impl<'a> Report<'a> {
-    pub fn of(survey: &'a Survey, ranges: &'a [RackRange]) -> Self {
-        let mut groups: Vec<_> = survey.groups.iter().map(|it| GroupReport::of(it, survey, ranges)).collect();
+    pub fn of(survey: &'a Survey, premises: Premises<'a>) -> Self {
+        let mut groups: Vec<_> =
+            survey.groups.iter().map(|it| GroupReport::of(it, survey, premises)).collect();
         groups.sort_by_cached_key(|it| {
             let saved_reads =
                 it.reads.zip(it.best_reads).map(|(now, best)| now.cross_zone.saturating_sub(best.cross_zone));
@@ -149,9 +108,14 @@ impl<'a> Report<'a> {
 }
 
 impl<'a> GroupReport<'a> {
-    fn of(group: &'a Group, survey: &'a Survey, ranges: &'a [RackRange]) -> Self {
-        let plan = Plan::of(group, &survey.topics, ranges, false).ok();
-        let members = members(group, survey, ranges, plan.as_ref());
+    fn of(group: &'a Group, survey: &'a Survey, premises: Premises<'a>) -> Self {
+        let plan = Plan::of(group, &survey.topics, premises).ok();
+        let current = plan.as_ref().map(|it| it.current);
+        let has_loads = current.is_some_and(|it| it.load.is_some());
+        // Without loads the core would count partitions, and undo what the group's leader knows.
+        let plan = plan.filter(|it| has_loads || it.options.balance == Balance::Count);
+        let by_load = has_loads.then(|| Plan::by_load(group, &survey.topics, premises).ok()).flatten();
+        let members = members(group, survey, premises, [plan.as_ref(), by_load.as_ref()]);
         let owners: BTreeMap<_, _> = group
             .members
             .iter()
@@ -166,14 +130,15 @@ impl<'a> GroupReport<'a> {
         let subscribed = group.members.iter().flat_map(|it| &it.profile.topics).map(String::as_str).collect();
         let unowned = partitions(subscribed).filter(|_| !group.is_hidden_by_rebalance());
         let unowned: Option<Vec<_>> = unowned.map(|all| all.filter(|it| !owners.contains_key(it)).collect());
-        let targets =
-            members.iter().flat_map(|it| it.target.iter().flat_map(each).map(|place| (place, it.name)));
-        let moves = targets.filter(|(place, to)| owners.get(place) != Some(to)).map(|(place, to)| Move {
-            topic: place.0.into(),
-            partition: place.1,
-            from: owners.get(&place).copied(),
-            to,
-        });
+        let moves =
+            |plan: &Plan| {
+                let targets = plan.targets.iter().zip(&members);
+                let targets = targets.flat_map(|(target, it)| each(target).map(|place| (place, it.name)));
+                let moves = targets.filter(|(place, to)| owners.get(place) != Some(to)).map(|(place, to)| {
+                    Move { topic: place.0.into(), partition: place.1, from: owners.get(&place).copied(), to }
+                });
+                Vec::from_iter(moves)
+            };
         let mut report = Self {
             id: &group.id,
             protocol: group.protocol,
@@ -184,19 +149,34 @@ impl<'a> GroupReport<'a> {
             lag: partitions(group.topics()).and_then(|all| lag(group, survey, all)),
             reads: members.iter().map(|it| it.reads).sum(),
             best_reads: plan.as_ref().and(members.iter().map(|it| it.best_reads).sum()),
-            current: plan.as_ref().map(|it| it.current),
+            current,
             best: plan.as_ref().map(|it| it.best),
             best_options: plan.as_ref().map(|Plan { options, .. }| {
                 let (strategy, locality, spread) =
                     (options.strategy.name(), options.locality.name(), options.spread.name());
-                [("strategy", strategy), ("locality", locality), ("spread", spread)].into()
+                let balance =
+                    (options.balance == Balance::Load).then_some(("balance", options.balance.name()));
+                [("strategy", strategy), ("locality", locality), ("spread", spread)]
+                    .into_iter()
+                    .chain(balance)
+                    .collect()
             }),
-            moves: moves.collect(),
+            moves: plan.as_ref().map(moves).unwrap_or_default(),
+            by_load: by_load.as_ref().map(|plan| ByLoad {
+                score: plan.best,
+                reads: members.iter().filter_map(|it| it.by_load_reads).sum(),
+                moves: moves(plan),
+            }),
             findings: Vec::new(),
             members,
         };
         report.findings = findings::of(group, survey, &report, &unowned.unwrap_or_default());
         report
+    }
+
+    /// `None` too if the group has that balance already, since that is then its best.
+    pub fn gain_by_load(&self) -> Option<&ByLoad<'a>> {
+        self.by_load.as_ref().filter(|_| !self.best_options.iter().any(|it| it.contains_key("balance")))
     }
 
     pub fn saved_bytes_per_day(&self) -> Option<f64> {
@@ -220,18 +200,26 @@ fn lag<'a>(group: &Group, survey: &Survey, partitions: impl Iterator<Item = (&'a
 fn members<'a>(
     group: &'a Group,
     survey: &Survey,
-    ranges: &'a [RackRange],
-    plan: Option<&Plan>,
+    premises: Premises<'a>,
+    [plan, by_load]: [Option<&Plan>; 2],
 ) -> Vec<MemberReport<'a>> {
     let (is_shown, has_followers) = (!group.is_hidden_by_rebalance(), survey.follower_fetching == Some(true));
     let members = group.members.iter().zip(plan::hosts(group)).enumerate().map(|(index, (member, host))| {
-        let (rack, sends_rack) = (rack_of(member, ranges), member.profile.rack.is_some());
+        let (rack, sends_rack) = (rack_of(member, premises.ranges), member.profile.rack.is_some());
         let reads = |share: &Share, sends_rack: bool| -> Reads {
             each(share)
-                .map(|it| Reads::of(survey.topics.get(it.0, it.1), rack, has_followers && sends_rack))
+                .map(|it| {
+                    Reads::of(
+                        survey.topics.get(it.0, it.1),
+                        premises.cost(it.0),
+                        rack,
+                        has_followers && sends_rack,
+                    )
+                })
                 .sum()
         };
         let target = plan.map(|it| it.targets[index].clone());
+        let now = is_shown.then(|| reads(&member.assigned, sends_rack));
         MemberReport {
             name: &member.name,
             id: &member.id,
@@ -245,7 +233,9 @@ fn members<'a>(
             topics: &member.profile.topics,
             assigned: &member.assigned,
             lag: lag(group, survey, member.partitions()).filter(|_| is_shown),
-            reads: is_shown.then(|| reads(&member.assigned, sends_rack)),
+            load: now.and_then(|it| it.load),
+            reads: now,
+            by_load_reads: by_load.map(|it| reads(&it.targets[index], true)),
             best_reads: target.as_ref().map(|it| reads(it, true)),
             target,
         }
@@ -263,6 +253,7 @@ fn hosts<'a>(members: &[MemberReport<'a>]) -> Vec<HostReport<'a>> {
         lag: members.iter().map(|it| it.lag).sum(),
         reads: members.iter().map(|it| it.reads).sum(),
         best_reads: members.iter().map(|it| it.best_reads).sum(),
+        by_load_reads: members.iter().map(|it| it.by_load_reads).sum(),
     });
     hosts.collect()
 }

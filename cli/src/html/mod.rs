@@ -85,6 +85,27 @@ impl Chart {
         writeln!(out, "</div></div>")
     }
 
+    /// A row of lines, each with its class, on a scale from 0 to `top`. A value holds until the next one.
+    pub fn write_steps(
+        &self,
+        out: &mut Formatter,
+        label: &str,
+        top: f64,
+        lines: &[(&str, Vec<(u64, f64)>)],
+    ) -> fmt::Result {
+        write!(out, r#"<div class="row"><div class="label plotted">{}</div>"#, Text(label))?;
+        write!(out, r#"<svg class="plot" viewBox="0 0 1000 1000" preserveAspectRatio="none">"#)?;
+        for (class, steps) in lines {
+            write!(out, r#"<path class="{class}" d=""#)?;
+            for (index, &(at, value)) in steps.iter().enumerate() {
+                let (x, y) = (1000.0 * at as f64 / self.end as f64, 1000.0 * (1.0 - value / top));
+                if index == 0 { write!(out, "M{x:.1} {y:.0}") } else { write!(out, "H{x:.1}V{y:.0}") }?;
+            }
+            write!(out, r#"{}"/>"#, if steps.is_empty() { "" } else { "H1000" })?;
+        }
+        writeln!(out, "</svg></div>")
+    }
+
     /// The axis of a chart in milliseconds.
     pub fn write_seconds(&self, out: &mut Formatter) -> fmt::Result {
         let steps = (3..16).flat_map(|power| [1, 2, 5].map(|digit| digit * 10_u64.pow(power)));

@@ -14,12 +14,14 @@ use super::clock::Clock;
 use super::ownership::{Ownership, Partition};
 use super::scenario::{Claims, Scenario, Setup};
 use super::settings::Client;
+use super::traffic::Traffic;
 
 /// What surrounds a consumer at one moment.
 pub struct Context<'a, 'b> {
     pub now: u64,
     pub scenario: &'a Scenario,
     pub broker: &'b Broker<'a>,
+    pub traffic: &'b Traffic<'a>,
     pub ownership: &'b mut Ownership,
     pub letters: &'b mut Vec<Letter>,
 }
@@ -318,6 +320,7 @@ impl Consumer {
 
     fn handle(&mut self, event: Event, context: &mut Context) -> Result<(), Error> {
         self.member.handle(self.clock.read(context.now), event)?;
+        let mut measured = None;
         while let Some(command) = self.member.poll_command() {
             match command {
                 Command::Send { ticket, request } => self.unsent.push((ticket, request)),
@@ -335,11 +338,21 @@ impl Consumer {
                     self.chores.push_back(Chore::Drain(ticket, partitions))
                 }
                 Command::Tell { ticket, .. } => self.chores.push_back(Chore::Tell(ticket)),
+                Command::Measure(partitions) => measured = Some(partitions),
                 Command::End(failure) => self.ending = Some(failure),
                 _ => {}
             }
         }
-        Ok(())
+        measured.map_or(Ok(()), |partitions| self.measure(&partitions, context))
+    }
+
+    /// The partitions' leaders answer at once, also while the coordinator is away.
+    fn measure(&mut self, partitions: &[Position], context: &mut Context) -> Result<(), Error> {
+        let ends = partitions.iter().map(|it| {
+            let end = context.traffic.end_offset(context.scenario.partition(it), context.now);
+            Position::new(&*it.topic, it.partition, end)
+        });
+        self.handle(Event::Ends(&Vec::from_iter(ends)), context)
     }
 
     fn start_reading(&mut self, partitions: &[Position], context: &mut Context) {

@@ -14,6 +14,13 @@ use super::settings::{ConfigSection, ModelSection};
 pub struct SimulationFile {
     pub topics: ByTopic<TopicEntry>,
     pub members: Vec<MemberEntry>,
+    #[serde(default)]
+    pub loads: ByTopic<Vec<Option<f64>>>,
+    /// A saved group has it. It means nothing here, where the group settles first.
+    #[serde(rename = "round_two")]
+    _round_two: Option<bool>,
+    pub duration_ms: Option<u32>,
+    pub balance: Option<NameOr<Vec<String>>>,
     pub strategy: Option<NameOr<Vec<String>>>,
     pub client: Option<NameOr<Vec<String>>>,
     #[serde(default)]
@@ -40,6 +47,9 @@ pub struct EventEntry {
     pub startup_ms: Option<u32>,
     pub ready_ms: Option<u32>,
     pub retire: Option<bool>,
+    pub loads: Option<Vec<Option<f64>>>,
+    pub factor: Option<f64>,
+    pub partition: Option<usize>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -56,6 +66,7 @@ pub enum Kind {
     Subscribe,
     Failover,
     Deploy,
+    Load,
 }
 
 impl EventEntry {
@@ -72,6 +83,9 @@ impl EventEntry {
             self.startup_ms.map(|_| "startup_ms"),
             self.ready_ms.map(|_| "ready_ms"),
             self.retire.map(|_| "retire"),
+            self.loads.as_ref().map(|_| "loads"),
+            self.factor.map(|_| "factor"),
+            self.partition.map(|_| "partition"),
         ];
         keys.into_iter().flatten().next()
     }

@@ -18,6 +18,7 @@ mod scenario;
 #[cfg(test)]
 mod seeded;
 mod settings;
+mod traffic;
 mod verdict;
 mod world;
 
@@ -27,11 +28,11 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use stickyrack_core::Strategy;
+use stickyrack_core::{Balance, Strategy};
 
 use self::outcome::Outcome;
 use self::page::Page;
-use self::scenario::Variant;
+use self::scenario::{Scenario, Variant};
 use self::settings::Client;
 use self::world::World;
 use crate::input::Input;
@@ -44,6 +45,9 @@ pub struct Args {
     /// Use this strategy instead of the file's; name several to see them side by side
     #[arg(long, value_name = "S", value_delimiter = ',')]
     strategy: Vec<Strategy>,
+    /// Use this balance, count or load, instead of the file's; name both to see them side by side
+    #[arg(long, value_name = "B", value_delimiter = ',')]
+    balance: Vec<Balance>,
     /// Run every strategy that can honour the file's settings
     #[arg(long, conflicts_with = "strategy")]
     compare: bool,
@@ -60,25 +64,10 @@ pub struct Args {
 
 pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>> {
     let scenario = reader::read(&args.input.read()?).map_err(|error| args.input.blame(error))?;
-    let strategies = match &args.strategy[..] {
-        _ if args.compare => &Strategy::ALL[..],
-        [] => &scenario.strategies,
-        named => named,
-    };
-    let clients = if args.client.is_empty() { &scenario.clients } else { &args.client };
-    clients.iter().try_for_each(|&it| scenario.check_client(it)).map_err(|error| args.input.blame(error))?;
     let mut outcomes = Vec::new();
-    for &strategy in strategies {
-        match scenario.check_strategy(strategy) {
-            Err(refusal) if args.compare => eprintln!("left out: {refusal}"),
-            Err(refusal) => return Err(args.input.blame(refusal).into()),
-            Ok(()) => {
-                for &client in clients {
-                    let world = World::new(&scenario, Variant { strategy, client }, args.html.is_some())?;
-                    outcomes.push(world.run(|_| {}).map_err(|error| args.input.blame(error))?);
-                }
-            }
-        }
+    for variant in variants(args, &scenario).map_err(|error| args.input.blame(error))? {
+        let world = World::new(&scenario, variant, args.html.is_some())?;
+        outcomes.push(world.run(|_| {}).map_err(|error| args.input.blame(error))?);
     }
     if let Some(path) = &args.html {
         let page = Page { title: &args.input.name(), scenario: &scenario, outcomes: &outcomes };
@@ -90,6 +79,38 @@ pub fn run(args: &Args, out: &mut impl Write) -> Result<ExitCode, Box<dyn Error>
         outcomes => print(outcomes, out)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// The runs that the flags, or else the file, ask for.
+fn variants(args: &Args, scenario: &Scenario) -> Result<Vec<Variant>, Box<dyn Error>> {
+    let strategies = match &args.strategy[..] {
+        _ if args.compare => &Strategy::ALL[..],
+        [] => &scenario.strategies,
+        named => named,
+    };
+    let balances = if args.balance.is_empty() { &scenario.balances } else { &args.balance };
+    let measures = balances.contains(&Balance::Load);
+    let clients = match (&args.client[..], &scenario.clients[..]) {
+        ([], []) if measures => &[Client::Stickyrack],
+        ([], []) => &[Client::default()],
+        ([], named) | (named, _) => named,
+    };
+    if measures && clients.contains(&Client::Java) {
+        return Err("the java client has only the assignor class, and cannot measure for balance=load".into());
+    }
+    if measures && !scenario.has_loads {
+        return Err("balance=load needs `loads`, or a `load` event".into());
+    }
+    clients.iter().try_for_each(|&it| scenario.check_client(it))?;
+    let mut variants = Vec::new();
+    for (strategy, balance) in strategies.iter().flat_map(|&it| balances.iter().map(move |&by| (it, by))) {
+        match scenario.check_strategy((strategy, balance)) {
+            Err(refusal) if args.compare => eprintln!("left out: {refusal}"),
+            Err(refusal) => return Err(refusal.into()),
+            Ok(()) => variants.extend(clients.iter().map(|&client| Variant { strategy, balance, client })),
+        }
+    }
+    Ok(variants)
 }
 
 fn print(outcomes: &[Outcome], out: &mut impl Write) -> io::Result<()> {

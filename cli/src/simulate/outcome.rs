@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+use stickyrack_core::LoadScore;
 
 use super::ownership::{Counts, History, Partition};
+use crate::load::{self, BUSIEST, RATIO, amount};
 use crate::table::Align::{Left, Right};
 use crate::table::{Table, grouped};
 
@@ -16,6 +18,11 @@ pub type Assignments = BTreeMap<String, BTreeMap<String, Vec<i32>>>;
 pub struct Outcome {
     pub strategy: &'static str,
     pub client: &'static str,
+    /// These two are there if the scenario has loads.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub balance: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub load: Option<Loads>,
     pub rebalances: usize,
     #[serde(flatten)]
     pub counts: Counts,
@@ -30,6 +37,27 @@ pub struct Outcome {
     pub warnings: Vec<String>,
     #[serde(skip)]
     pub timeline: Vec<(Partition, History)>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Loads {
+    /// Over time.
+    pub mean: LoadScore,
+    /// The busiest member's highest load.
+    pub peak: f64,
+    pub samples: Vec<LoadSample>,
+}
+
+/// It holds until the next one.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct LoadSample {
+    pub at_ms: u64,
+    /// The busiest, if any has load.
+    pub member: Option<String>,
+    #[serde(skip)]
+    pub seat: Option<usize>,
+    #[serde(flatten)]
+    pub score: LoadScore,
 }
 
 /// One rebalance.
@@ -56,6 +84,10 @@ pub fn summary(outcomes: &[Outcome]) -> Table {
     let mut table = Table::new(&[
         ("strategy", Left),
         ("client", Left),
+        ("balance", Left),
+        (BUSIEST, Right),
+        (RATIO, Right),
+        ("peak", Right),
         ("rebalances", Right),
         ("moved", Right),
         ("paused partition-s", Right),
@@ -67,9 +99,15 @@ pub fn summary(outcomes: &[Outcome]) -> Table {
     ]);
     for outcome in outcomes {
         let counts = &outcome.counts;
+        let loads = outcome.load.as_ref();
+        let [busiest, ratio] = load::cells(loads.map(|it| it.mean).filter(|it| it.yardstick > 0.0));
         table.row(&[
             &outcome.strategy,
             &outcome.client,
+            &outcome.balance.unwrap_or_default(),
+            &busiest,
+            &ratio,
+            &amount(loads.map_or(0.0, |it| it.peak)),
             &grouped(outcome.rebalances),
             &grouped(counts.moved),
             &seconds(counts.paused_partition_ms),
@@ -80,12 +118,14 @@ pub fn summary(outcomes: &[Outcome]) -> Table {
             &grouped(outcome.unowned_at_end),
         ]);
     }
-    table
+    let has_loads = outcomes.iter().any(|it| it.load.is_some());
+    if has_loads { table } else { table.without(&["balance", BUSIEST, RATIO, "peak"]) }
 }
 
 impl Outcome {
     pub fn title(&self) -> String {
-        format!("{}, {}", self.strategy, self.client)
+        let balance = self.balance.map(|it| format!(", balance={it}")).unwrap_or_default();
+        format!("{}, {}{balance}", self.strategy, self.client)
     }
 
     pub fn causes(&self) -> Table {

@@ -62,6 +62,8 @@ pub struct Ownership {
     silences: Vec<u64>,
     pub counts: Counts,
     pub last_change: u64,
+    /// How often a member has started on a partition.
+    pub takes: u64,
 }
 
 impl Ownership {
@@ -74,6 +76,7 @@ impl Ownership {
             silences: Vec::new(),
             counts: Counts::default(),
             last_change: 0,
+            takes: 0,
         }
     }
 
@@ -87,6 +90,10 @@ impl Ownership {
 
     pub fn partitions(&self) -> Vec<Partition> {
         (0..self.topics.len()).flat_map(|topic| self.partitions_of(topic)).collect()
+    }
+
+    pub fn holder(&self, (topic, partition): Partition) -> Option<usize> {
+        self.topics[topic].slots[partition as usize].holders.last().copied()
     }
 
     pub fn state(&self, (topic, partition): Partition) -> State {
@@ -159,6 +166,7 @@ impl Ownership {
         slot.holders.push(member);
         let silence = slot.paused_since.map_or(0, |since| now - since);
         self.silences.extend(moved.then_some(silence));
+        self.takes += 1;
         self.counts.double_owned += u64::from(shared);
         self.counts.moved += u64::from(moved);
         self.update(partition, now);

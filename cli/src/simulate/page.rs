@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use super::outcome::{Outcome, seconds, summary};
+use super::outcome::{LoadSample, Outcome, seconds, summary};
 use super::ownership::{History, State};
 use super::scenario::Scenario;
 use crate::html::{Bar, Chart, Text, write_head, write_table};
+use crate::load::amount;
 use crate::table::ranges;
 
 pub struct Page<'a> {
@@ -21,14 +22,23 @@ const LEGEND: &str = r#"<p class="legend"><span><i class="read"></i>read by the 
 <span><i class="rebalance"></i>a rebalance is running</span>
 <span>Partitions with the same history share a row. Point at a bar for its times.</span></p>"#;
 
+const LOAD_LEGEND: &str = r#"<p class="legend"><span><i class="peak"></i>the busiest member's load</span>
+<span><i class="yardstick"></i>the yardstick: what it need be</span></p>"#;
+
 impl Display for Page<'_> {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
         write_head(out, self.title, "simulate")?;
         write_table(out, &summary(self.outcomes))?;
         writeln!(out, "{LEGEND}")?;
+        if self.scenario.has_loads {
+            writeln!(out, "{LOAD_LEGEND}")?;
+        }
         // One scale for all runs, with room to show how each one ends.
         let longest = self.outcomes.iter().map(|it| it.duration_ms).max();
-        let timeline = Timeline { scenario: self.scenario, end_ms: (longest.unwrap_or(0) * 9 / 8).max(1000) };
+        let samples = self.outcomes.iter().flat_map(|it| &it.load).flat_map(|it| &it.samples);
+        let top_load = samples.map(|it| it.score.busiest.max(it.score.yardstick)).fold(1.0, f64::max) * 1.05;
+        let timeline =
+            Timeline { scenario: self.scenario, top_load, end_ms: (longest.unwrap_or(0) * 9 / 8).max(1000) };
         for outcome in self.outcomes {
             writeln!(out, "<section><h2>{}</h2>", outcome.title())?;
             for warning in &outcome.warnings {
@@ -50,6 +60,7 @@ impl Display for Page<'_> {
 struct Timeline<'a> {
     scenario: &'a Scenario,
     end_ms: u64,
+    top_load: f64,
 }
 
 impl Timeline<'_> {
@@ -65,6 +76,9 @@ impl Timeline<'_> {
             ..Bar::default()
         });
         chart.write_row(out, "rebalances", 0, rebalances)?;
+        if let Some(loads) = &outcome.load {
+            self.write_loads(out, &chart, &loads.samples)?;
+        }
 
         let mut rows: BTreeMap<(&History, usize), Vec<i32>> = BTreeMap::new();
         for ((topic, partition), history) in &outcome.timeline {
@@ -80,6 +94,28 @@ impl Timeline<'_> {
         }
         chart.write_seconds(out)?;
         writeln!(out, "</div></div>")
+    }
+
+    fn write_loads(&self, out: &mut Formatter, chart: &Chart, samples: &[LoadSample]) -> fmt::Result {
+        let line = |of: fn(&LoadSample) -> f64| samples.iter().map(|it| (it.at_ms, of(it))).collect();
+        let lines = [("yardstick", line(|it| it.score.yardstick)), ("peak", line(|it| it.score.busiest))];
+        chart.write_steps(
+            out,
+            &format!("load, from 0 to {}", amount(self.top_load)),
+            self.top_load,
+            &lines,
+        )?;
+        let spells = || samples.chunk_by(|a, b| a.seat == b.seat);
+        let ends = spells().skip(1).map(|next| next[0].at_ms).chain([self.end_ms]);
+        let bars = spells().zip(ends).filter_map(|(spell, to_ms)| {
+            let LoadSample { at_ms, seat, member, .. } = &spell[0];
+            let (label, most) =
+                (member.clone()?, spell.iter().map(|it| it.score.busiest).fold(0.0, f64::max));
+            let hint =
+                format!("{label} is the busiest, with up to {}, {}", amount(most), span(*at_ms, to_ms));
+            Some(Bar { class: "busiest", from: *at_ms, to: to_ms.max(*at_ms), member: *seat, label, hint })
+        });
+        chart.write_row(out, "busiest member", 0, bars)
     }
 
     fn bars(&self, history: &History) -> impl Iterator<Item = Bar<'_>> {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use stickyrack_core::file::GroupFile;
 use stickyrack_core::member::Position;
-use stickyrack_core::{Assignor, DEFAULT_WEIGHT, Error, Options, Strategy};
+use stickyrack_core::{Assignor, Balance, DEFAULT_WEIGHT, Error, Options, Strategy};
 
 use super::ownership::Partition;
 use super::settings::{Client, Settings};
+use super::traffic::Change;
 use crate::table::grouped;
 
 /// Where the simulator has to send each one.
@@ -19,6 +20,7 @@ const MOST_REJOINS: u64 = 1_000_000;
 #[derive(Clone, Copy)]
 pub struct Variant {
     pub strategy: Strategy,
+    pub balance: Balance,
     pub client: Client,
 }
 
@@ -34,7 +36,12 @@ pub struct Scenario {
     /// In order of time.
     pub events: Vec<Event>,
     pub strategies: Vec<Strategy>,
+    pub balances: Vec<Balance>,
+    /// Empty if the file names none.
     pub clients: Vec<Client>,
+    pub has_loads: bool,
+    /// It runs for this long at least, and past its last event.
+    pub duration_ms: u64,
     pub settings: Settings,
     pub warnings: Vec<String>,
 }
@@ -45,6 +52,8 @@ pub struct Topic {
     pub initial_size: usize,
     /// The racks of the partitions that have replicas listed, counting those that it gains later.
     pub replicas: Vec<Vec<Option<String>>>,
+    /// Its first rates, if the file has any.
+    pub loads: Vec<f64>,
 }
 
 /// How a member is set up.
@@ -84,6 +93,7 @@ pub enum Action {
     Subscribe(usize, Vec<usize>),
     Grow(usize, usize),
     Failover,
+    Load(Change),
 }
 
 impl Action {
@@ -98,7 +108,7 @@ impl Action {
             | Self::Crash(member)
             | Self::Join(member, ..)
             | Self::Subscribe(member, _) => Some(member),
-            Self::Grow(..) | Self::Failover => None,
+            Self::Grow(..) | Self::Failover | Self::Load(_) => None,
         }
     }
 }
@@ -120,13 +130,18 @@ impl Scenario {
         self.events.iter().map(|event| event.at_ms + event.for_ms).max().unwrap_or(0)
     }
 
-    pub fn options(&self, strategy: Strategy, setup: &Setup) -> Result<Options, Error> {
-        self.options_with(strategy, setup.weight, setup.host.as_deref().unwrap_or_default())
+    pub fn options(&self, way: (Strategy, Balance), setup: &Setup) -> Result<Options, Error> {
+        self.options_with(way, setup.weight, setup.host.as_deref().unwrap_or_default())
     }
 
-    fn options_with(&self, strategy: Strategy, weight: u32, host: &str) -> Result<Options, Error> {
+    fn options_with(
+        &self,
+        (strategy, balance): (Strategy, Balance),
+        weight: u32,
+        host: &str,
+    ) -> Result<Options, Error> {
         let weight = weight.to_string();
-        let shared = self.settings.options.iter().map(|(key, value)| (*key, &value[..]));
+        let shared = self.settings.options(balance);
         Options::parse(shared.chain([("strategy", strategy.name()), ("weight", &weight), ("host", host)]))
     }
 
@@ -134,7 +149,8 @@ impl Scenario {
     /// starts with nothing in its hands, so it is given that as what it held last.
     pub fn first_claims(&self, strategy: Strategy) -> Result<Vec<Option<Claims>>, Error> {
         let Some(group) = &self.claimants else { return Ok(vec![None; self.members.len()]) };
-        let mut assignor = Assignor::stateless(self.options_with(strategy, DEFAULT_WEIGHT, "")?);
+        let mut assignor =
+            Assignor::stateless(self.options_with((strategy, Balance::Count), DEFAULT_WEIGHT, "")?);
         group.load(assignor.begin())?;
         let rebalance = assignor.assign(0)?;
         let claims = (0..self.members.len()).map(|member| {
@@ -147,13 +163,13 @@ impl Scenario {
     }
 
     /// Refuses a strategy that cannot honour the options or some member's weight.
-    pub fn check_strategy(&self, strategy: Strategy) -> Result<(), Error> {
+    pub fn check_strategy(&self, way: (Strategy, Balance)) -> Result<(), Error> {
         let joiners = self.events.iter().filter_map(|event| match &event.action {
             Action::Join(_, setup, _) => Some(setup),
             _ => None,
         });
-        self.options_with(strategy, DEFAULT_WEIGHT, "")?;
-        self.members.iter().chain(joiners).try_for_each(|setup| self.options(strategy, setup).map(drop))
+        self.options_with(way, DEFAULT_WEIGHT, "")?;
+        self.members.iter().chain(joiners).try_for_each(|setup| self.options(way, setup).map(drop))
     }
 
     /// Refuses a client whose heartbeat does not fit the session, or the simulator.
@@ -167,7 +183,7 @@ impl Scenario {
         if self.settings.is_regular(client) {
             return Ok(());
         }
-        let span_ms = self.last_event_end_ms() + self.settings.noticing_ms();
+        let span_ms = self.duration_ms + self.settings.noticing_ms();
         within(self.names.len() as u64 * (span_ms / heartbeat_ms), MOST_HEARTBEATS, "heartbeats")
     }
 
@@ -180,7 +196,7 @@ impl Scenario {
             let (start, end) = (at_ms / 1000, (at_ms + for_ms) / 1000);
             let is_brief = *for_ms < self.settings.session_ms;
             let seconds = match *action {
-                Action::Failover => continue,
+                Action::Failover | Action::Load(_) => continue,
                 Action::Restart(member) if is_brief && is_static[member] => continue,
                 Action::Pause(_) if is_brief => continue,
                 Action::SlowPoll(_) if *for_ms < self.settings.max_poll_ms => continue,
@@ -218,6 +234,14 @@ impl Scenario {
             Action::Subscribe(member, _) => (member, "changes topics"),
             Action::Grow(topic, size) => return format!("{} grows to {size}", self.topics[topic].name),
             Action::Failover => return "the coordinator fails over".into(),
+            Action::Load(Change::Set(topic, _)) => {
+                return format!("{} has new loads", self.topics[topic].name);
+            }
+            Action::Load(Change::Scale { factor, topic, partition }) => {
+                let topic = topic.map_or("all load", |it| &self.topics[it].name);
+                let partition = partition.map(|it| format!(" {it}")).unwrap_or_default();
+                return format!("{topic}{partition} times {factor}");
+            }
         };
         format!("{} {verb}", self.names[member])
     }

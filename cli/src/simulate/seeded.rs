@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
-use stickyrack_core::Strategy;
 use stickyrack_core::coordinator::Coordinator;
+use stickyrack_core::{Balance, Strategy};
 
 use super::outcome::Outcome;
 use super::reader;
@@ -184,7 +184,8 @@ fn groups_end_stable_and_fully_assigned_whether_or_not_the_coordinator_is_restor
         let mut author = Author::new(seed);
         let (file, strategy, client) = (author.file().to_string(), author.strategy, author.client);
         let scenario = reader::read(&file).unwrap();
-        let world = || World::new(&scenario, Variant { strategy, client }, true).unwrap();
+        let world =
+            || World::new(&scenario, Variant { strategy, balance: Balance::Count, client }, true).unwrap();
         let outcome = world().run(|_| {}).unwrap();
         let case = || format!("seed {seed}, {strategy}, {client:?}: {file}\n{}", json!(outcome));
         assert!(outcome.stable, "not stable: {}", case());
@@ -223,11 +224,23 @@ fn skipping_idle_time_changes_no_figure() {
                 }
             }
         }
+        let measures = author.client == Client::Stickyrack && author.strategy.is_sticky() && stretch <= 10;
+        if measures {
+            for (topic, racks) in file["topics"].as_object().unwrap().clone() {
+                let loads = racks.as_array().unwrap().iter().map(|_| author.pick(&[1, 10, 100]));
+                file["loads"][topic] = json!(Vec::from_iter(loads));
+            }
+            file["config"]["stickyrack.load.window.ms"] = json!(5000);
+            file["model"]["load_noise"] = json!(0.2);
+        }
         let scenario = reader::read(&file.to_string()).unwrap();
-        let variant = Variant { strategy: author.strategy, client: author.client };
+        let balance = if measures { Balance::Load } else { Balance::Count };
+        let variant = Variant { strategy: author.strategy, balance, client: author.client };
         let world = || World::new(&scenario, variant, true).unwrap();
         let mut skipped = world().run(|_| skipped_steps += 1).unwrap();
         let played = world().without_skipping().run(|_| all_steps += 1).unwrap();
+        let is_read = played.stable && played.counts.double_owned == 0 && author.is_fully_assigned(&played);
+        assert!(is_read || author.may_stall(), "seed {seed}: {file}\n{}", json!(played));
         // Of the members that start a rebalance in one millisecond, any may be the one on record.
         for (ours, theirs) in skipped.generations.iter_mut().zip(&played.generations) {
             renamed += u64::from(ours.member != theirs.member);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Deserializer, de};
 use serde_json::Value;
 use stickyrack_core::member::{self, AutoCommit, Profile};
-use stickyrack_core::{Options, coordinator};
+use stickyrack_core::{Balance, Options, coordinator};
 
 const JAVA_HEARTBEAT_MS: u64 = 3_000;
 
@@ -80,6 +80,12 @@ pub struct ConfigSection {
     locality: Option<String>,
     #[serde(rename = "stickyrack.spread")]
     spread: Option<String>,
+    #[serde(rename = "stickyrack.balance")]
+    pub balance: Option<String>,
+    #[serde(rename = "stickyrack.costs")]
+    costs: Option<String>,
+    #[serde(rename = "stickyrack.load.window.ms")]
+    load_window: Option<Int<1>>,
 }
 
 /// What Kafka has no setting for.
@@ -90,6 +96,8 @@ pub struct ModelSection {
     jitter_ms: Option<Int<0>>,
     batch_ms: Option<Int<0>>,
     recovers_withheld: Option<bool>,
+    load_noise: Option<f64>,
+    seed: Option<u64>,
 }
 
 pub struct Settings {
@@ -99,8 +107,14 @@ pub struct Settings {
     pub metadata_age_ms: u64,
     pub retry_ms: u64,
     pub broker: coordinator::Config,
-    /// The assignor's options that the file gives.
-    pub options: Vec<(&'static str, String)>,
+    /// The assignor's options that the file gives, and those of them that need `balance=load`.
+    options: Vec<(&'static str, String)>,
+    needing_load: Vec<(&'static str, String)>,
+    /// The locality, costs and window by which loads are scored, under either balance.
+    pub load_options: Options,
+    /// The most by which a window's rate differs from the usual one, as a share of it.
+    pub load_noise: f64,
+    pub seed: u64,
     /// One way, between a member and the coordinator.
     pub latency_ms: u64,
     /// The most that a message takes beyond that.
@@ -122,6 +136,15 @@ impl Settings {
         broker.max_session_timeout_ms = or(config.max_session, broker.max_session_timeout_ms);
         broker.max_size = or(config.max_size, broker.max_size);
         let options = [("locality", config.locality), ("spread", config.spread)].into_iter();
+        let options: Vec<_> = options.filter_map(|(key, value)| Some((key, value?))).collect();
+        let needing_load =
+            [("costs", config.costs), ("load_window_ms", config.load_window.map(|it| it.0.to_string()))];
+        let needing_load: Vec<_> =
+            needing_load.into_iter().filter_map(|(key, value)| Some((key, value?))).collect();
+        let scoring = options.iter().filter(|it| it.0 == "locality").chain(&needing_load);
+        let scoring =
+            scoring.map(|(key, value)| (*key, &value[..])).chain([("balance", Balance::Load.name())]);
+        let load_options = Options::parse(scoring).map_err(|error| format!("config: {error}"))?;
         let retry_ms = u64::from(or(config.retry, 100)).max(1);
         let settings = Self {
             session_ms: or(config.session, 45_000).into(),
@@ -131,7 +154,11 @@ impl Settings {
             metadata_age_ms: retry_ms.max(or(config.metadata_age, 300_000).into()),
             retry_ms,
             broker,
-            options: options.filter_map(|(key, value)| Some((key, value?))).collect(),
+            options,
+            needing_load,
+            load_options,
+            load_noise: model.load_noise.unwrap_or(0.0),
+            seed: model.seed.unwrap_or(0),
             latency_ms: or(model.latency_ms, 2).into(),
             jitter_ms: or(model.jitter_ms, 0).into(),
             batch_ms: or(model.batch_ms, 0).into(),
@@ -142,8 +169,10 @@ impl Settings {
     }
 
     fn check(&self) -> Result<(), String> {
-        let options = self.options.iter().map(|(key, value)| (*key, &value[..]));
-        Options::parse(options).map_err(|error| format!("config: {error}"))?;
+        Options::parse(self.options(Balance::Count)).map_err(|error| format!("config: {error}"))?;
+        if !(0.0..=1.0).contains(&self.load_noise) {
+            return Err(format!("model: load_noise is {}, and not a share from 0 to 1", self.load_noise));
+        }
         let Self { session_ms, max_poll_ms, batch_ms, latency_ms, jitter_ms, .. } = *self;
         let (least, most) = (self.broker.min_session_timeout_ms, self.broker.max_session_timeout_ms);
         if !(least.into()..=most.into()).contains(&session_ms) {
@@ -165,6 +194,12 @@ impl Settings {
             ));
         }
         Ok(())
+    }
+
+    pub fn options(&self, balance: Balance) -> impl Iterator<Item = (&str, &str)> {
+        let given =
+            self.options.iter().chain(self.needing_load.iter().filter(move |_| balance == Balance::Load));
+        given.map(|(key, value)| (*key, &value[..])).chain([("balance", balance.name())])
     }
 
     pub fn heartbeat_ms(&self, client: Client) -> u64 {

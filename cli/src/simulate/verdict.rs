@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use stickyrack_core::LoadScore;
+
 use super::broker::Broker;
-use super::outcome::{Assignments, Generation, Outcome};
+use super::outcome::{Assignments, Generation, LoadSample, Loads, Outcome};
 use super::ownership::{Ownership, State};
 use super::scenario::{Scenario, Variant};
 
@@ -18,6 +20,7 @@ pub struct Ending<'a> {
     pub before: Assignments,
     pub after: Assignments,
     pub heartbeats: BTreeMap<String, u64>,
+    pub load_samples: Option<Vec<LoadSample>>,
     pub broker: Broker<'a>,
     pub ownership: Ownership,
     pub warnings: Vec<String>,
@@ -49,6 +52,8 @@ pub fn outcome(mut ending: Ending) -> Outcome {
     Outcome {
         strategy: ending.variant.strategy.name(),
         client: ending.variant.client.name(),
+        balance: ending.load_samples.as_ref().map(|_| ending.variant.balance.name()),
+        load: ending.load_samples.map(|samples| loads(samples, end - origin)),
         rebalances: generations.len(),
         counts: ending.ownership.counts,
         unowned_at_end: unowned.len(),
@@ -62,6 +67,23 @@ pub fn outcome(mut ending: Ending) -> Outcome {
         warnings,
         timeline,
     }
+}
+
+fn loads(samples: Vec<LoadSample>, duration_ms: u64) -> Loads {
+    let duration_ms = duration_ms.max(1);
+    let mean = |of: fn(&LoadScore) -> f64| {
+        let ends = samples.iter().skip(1).map(|next| next.at_ms.min(duration_ms)).chain([duration_ms]);
+        let areas =
+            samples.iter().zip(ends).map(|(it, end)| of(&it.score) * end.saturating_sub(it.at_ms) as f64);
+        areas.sum::<f64>() / duration_ms as f64
+    };
+    let mean = LoadScore {
+        busiest: mean(|it| it.busiest),
+        yardstick: mean(|it| it.yardstick),
+        remote: mean(|it| it.remote),
+        off_leader: mean(|it| it.off_leader),
+    };
+    Loads { mean, peak: samples.iter().map(|it| it.score.busiest).fold(0.0, f64::max), samples }
 }
 
 fn generations(ending: &Ending, end: u64) -> Vec<Generation> {

@@ -61,7 +61,8 @@ def partition_count(label: str) -> int:
 def test_each_timeline_ends_as_the_outcome_does(show: Show, file: Path) -> None:
     page, outcomes = show(file)
     assert page.locator("h2").all_inner_texts() == [
-        f"{it['strategy']}, {it['client']}" for it in outcomes
+        f"{it['strategy']}, {it['client']}" + (f", balance={it['balance']}" if "load" in it else "")
+        for it in outcomes
     ]
     for section, outcome in zip(page.locator("section").all(), outcomes, strict=True):
         assert section.locator(".rebalance").count() == outcome["rebalances"]
@@ -78,6 +79,17 @@ def test_a_pause_is_drawn_at_its_times_on_the_axis(show: Show) -> None:
     ticks = {tick.inner_text(): edges(tick)[0] for tick in page.locator(".tick").all()}
     second_restart = page.locator('.track .unowned[title*=" 40.000 to"]')
     assert edges(second_restart) == pytest.approx((ticks["40"], ticks["60"]), abs=1)
+
+
+def test_the_busiest_member_is_drawn_on_one_scale_for_all_runs(show: Show) -> None:
+    page, outcomes = show(EXAMPLES / "hot-keys.json")
+    tops = page.locator("path.peak").evaluate_all("paths => paths.map(it => it.getBBox().y)")
+    heights = [1000 - top for top in tops]
+    peaks = [it["load"]["peak"] for it in outcomes]
+    assert heights[0] / heights[1] == pytest.approx(peaks[0] / peaks[1], rel=0.01)
+    for section, outcome in zip(page.locator("section").all(), outcomes, strict=True):
+        named = set(section.locator(".busiest").all_text_contents())
+        assert named == {it["member"] for it in outcome["load"]["samples"]}
 
 
 def test_the_page_fits_a_phone(show: Show) -> None:

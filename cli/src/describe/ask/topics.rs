@@ -19,6 +19,8 @@ pub struct Partition {
     pub in_sync_racks: Vec<String>,
     /// The offset after the last record that consumers can see.
     pub end: Option<i64>,
+    /// How fast that grows.
+    pub records_per_second: Option<f64>,
     pub bytes_per_second: Option<f64>,
 }
 

@@ -1,4 +1,4 @@
-//! Bytes a second: how fast each partition's end grows, times what an offset takes on the wire.
+//! How fast each partition's end grows, and that times what an offset takes on the wire.
 //!
 //! The size comes from the headers of a few new batches, as they are compressed. No record is decoded.
 
@@ -74,7 +74,9 @@ pub(super) fn add_rates(
         for growth in run {
             let size = if growth.offsets == 0 { Some(0.0) } else { size_of(growth).or(mean) };
             if let Some(partition) = topics.get_mut(&growth.topic, growth.number) {
-                partition.bytes_per_second = size.map(|size| size * growth.offsets as f64 / seconds);
+                let rate = growth.offsets as f64 / seconds;
+                partition.records_per_second = Some((rate * 1000.0).round() / 1000.0);
+                partition.bytes_per_second = size.map(|size| size * rate);
             }
         }
     }

@@ -45,7 +45,9 @@ fn print_group(group: &GroupReport, out: &mut impl Write) -> io::Result<()> {
         writeln!(out)?;
     }
     if let Some(comparison) = tables::comparison(group) {
-        writeln!(out, "{comparison}\n{}\n", tables::verdict(group))?;
+        writeln!(out, "{comparison}\n{}", tables::verdict(group))?;
+        tables::load_verdict(group).iter().try_for_each(|line| writeln!(out, "{line}"))?;
+        writeln!(out)?;
     }
     if !group.moves.is_empty() {
         writeln!(out, "{}", tables::moves(group, 20))?;

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use crate::describe::ask::{Protocol, Share};
-use crate::describe::report::{GroupReport, Reads, Report};
+use crate::describe::reads::Reads;
+use crate::describe::report::{GroupReport, Report};
+use crate::load::{self, BUSIEST, RATIO, amount, percent};
 use crate::table::Align::{Left, Right};
 use crate::table::{Table, grouped, partition_list};
 
@@ -19,7 +21,11 @@ fn size(reads: Option<Reads>) -> String {
 }
 
 fn share(reads: Option<Reads>) -> String {
-    reads.and_then(Reads::cross_zone_share).map_or(UNKNOWN.into(), |it| format!("{:.0}%", 100.0 * it))
+    reads.and_then(Reads::cross_zone_share).map_or(UNKNOWN.into(), percent)
+}
+
+fn load_of(reads: Option<Reads>) -> String {
+    reads.and_then(|it| it.load).map_or(UNKNOWN.into(), amount)
 }
 
 fn gigabytes(bytes: Option<f64>) -> String {
@@ -54,6 +60,8 @@ pub fn overview(report: &Report) -> Table {
         ("at best", Right),
         ("GB/day saved", Right),
         ("moves", Right),
+        (BUSIEST, Right),
+        ("by load", Right),
         ("warnings", Left),
     ]);
     for group in &report.groups {
@@ -68,6 +76,8 @@ pub fn overview(report: &Report) -> Table {
             &share(group.best_reads),
             &gigabytes(group.saved_bytes_per_day()),
             &count(group.best.map(|_| group.moves.len())),
+            &load::cells(group.current.and_then(|it| it.load))[0],
+            &load::cells(group.by_load.as_ref().and_then(|it| it.score.load))[0],
             &Vec::from_iter(group.findings.iter().map(|it| it.kind)).join(", "),
         ]);
     }
@@ -88,9 +98,15 @@ pub fn headline(group: &GroupReport) -> String {
 
 /// The members, and the hosts if any has several.
 pub fn details(group: &GroupReport) -> Vec<Table> {
-    let figures = [("load", Right), ("lag", Right), ("cross-zone", Right), ("GB/day across", Right)];
+    let figures = [
+        ("partitions", Right),
+        ("load", Right),
+        ("lag", Right),
+        ("cross-zone", Right),
+        ("GB/day across", Right),
+    ];
     let start = [("member", Left), ("host", Left), ("rack", Left)];
-    let mut members = Table::new(&[&start[..], &figures, &[("partitions", Left)]].concat());
+    let mut members = Table::new(&[&start[..], &figures, &[("assigned", Left)]].concat());
     for it in &group.members {
         let (rack, lag, reads) = (it.rack.unwrap_or(UNKNOWN), count(it.lag), it.reads);
         members.row(&[
@@ -98,6 +114,7 @@ pub fn details(group: &GroupReport) -> Vec<Table> {
             &it.host,
             &rack,
             &size(reads),
+            &load_of(reads),
             &lag,
             &share(reads),
             &crossing(reads),
@@ -110,15 +127,24 @@ pub fn details(group: &GroupReport) -> Vec<Table> {
         let racks =
             if it.racks.is_empty() { UNKNOWN.into() } else { Vec::from_iter(it.racks.clone()).join(", ") };
         let (members, lag, reads) = (grouped(it.members), count(it.lag), it.reads);
-        hosts.row(&[&it.host, &members, &racks, &size(reads), &lag, &share(reads), &crossing(reads)]);
+        hosts.row(&[
+            &it.host,
+            &members,
+            &racks,
+            &size(reads),
+            &load_of(reads),
+            &lag,
+            &share(reads),
+            &crossing(reads),
+        ]);
     }
     let tables = [(!group.members.is_empty(), members), (group.hosts.len() < group.members.len(), hosts)];
     tables.into_iter().filter(|it| it.0).map(|it| it.1).collect()
 }
 
 fn span(reads: impl Iterator<Item = Option<Reads>> + Clone) -> String {
-    let loads = reads.flatten().map(|it| it.partitions);
-    match (loads.clone().min(), loads.max()) {
+    let sizes = reads.flatten().map(|it| it.partitions);
+    match (sizes.clone().min(), sizes.max()) {
         (least, most) if least == most => count(least),
         (least, most) => format!("{} to {}", count(least), count(most)),
     }
@@ -127,27 +153,54 @@ fn span(reads: impl Iterator<Item = Option<Reads>> + Clone) -> String {
 pub fn comparison(group: &GroupReport) -> Option<Table> {
     let mut table = Table::new(&[
         ("", Left),
-        ("member load", Right),
-        ("host load", Right),
+        ("per member", Right),
+        ("per host", Right),
         ("remote", Right),
         ("off leader", Right),
         ("cross-zone", Right),
         ("GB/day across", Right),
+        (BUSIEST, Right),
+        (RATIO, Right),
+        ("load across", Right),
     ]);
-    for (label, score, is_best) in [("now", group.current?, false), ("at best", group.best?, true)] {
-        let pick = move |now, best| if is_best { best } else { now };
-        let reads = pick(group.reads, group.best_reads);
+    let by_load = group.gain_by_load().map(|it| (it.score, Some(it.reads)));
+    let rows = [
+        ("now", Some((group.current?, group.reads))),
+        ("at best", Some((group.best?, group.best_reads))),
+        ("by load", by_load),
+    ];
+    for (index, (label, row)) in rows.into_iter().enumerate() {
+        let Some((score, reads)) = row else { continue };
+        let [busiest, ratio] = load::cells(score.load);
         table.row(&[
             &label,
-            &span(group.members.iter().map(|it| pick(it.reads, it.best_reads))),
-            &span(group.hosts.iter().map(|it| pick(it.reads, it.best_reads))),
+            &span(group.members.iter().map(|it| [it.reads, it.best_reads, it.by_load_reads][index])),
+            &span(group.hosts.iter().map(|it| [it.reads, it.best_reads, it.by_load_reads][index])),
             &grouped(score.remote),
             &grouped(score.off_leader),
             &share(reads),
             &crossing(reads),
+            &busiest,
+            &ratio,
+            &reads.and_then(Reads::cross_zone_load_share).map_or(UNKNOWN.into(), percent),
         ]);
     }
-    Some(table)
+    Some(if group.by_load.is_some() { table } else { table.without(&[BUSIEST, RATIO, "load across"]) })
+}
+
+pub fn load_verdict(group: &GroupReport) -> Option<String> {
+    let by_load = group.gain_by_load()?;
+    let (now, after) = (group.current?.load?.busiest, by_load.score.load?.busiest);
+    // Less is within the band, and within a sample's noise.
+    if now < 1.05 * after {
+        return Some("balance=load would not relieve the busiest member".into());
+    }
+    Some(format!(
+        "balance=load would take {} off the busiest member, and move {} of {} partitions",
+        percent(1.0 - after / now),
+        grouped(by_load.moves.len()),
+        grouped(by_load.reads.partitions),
+    ))
 }
 
 pub fn verdict(group: &GroupReport) -> String {

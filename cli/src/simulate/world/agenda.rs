@@ -15,6 +15,12 @@ pub enum Step {
     Request(Letter),
     Response(Sender, Response),
     Look,
+    /// The traffic's noise is drawn afresh.
+    Window,
+    /// Of an event that scales loads for a time.
+    LoadEnds(usize),
+    /// Of the busiest member.
+    Sample,
 }
 
 /// A step's place. `time` and `number` alone would give the same order, but for a sleeper's steps:

@@ -17,6 +17,7 @@ impl World<'_> {
         self.events_applied += 1;
         let concerned: Vec<_> = match event.action.member() {
             Some(member) => self.seats[member].process.into_iter().collect(),
+            None if matches!(event.action, Action::Load(_)) => Vec::new(),
             None => (0..self.processes.len()).collect(),
         };
         self.rouse(concerned.iter().copied())?;
@@ -62,9 +63,14 @@ impl World<'_> {
                 self.grown_at = now;
             }
             Action::Failover => self.on_broker(|broker, _| broker.go_down(until)),
+            Action::Load(ref change) => {
+                let passing_event = (until > now).then_some(index);
+                self.traffic.apply(change, passing_event, now);
+                passing_event.into_iter().for_each(|it| self.plan(until, Step::LoadEnds(it)));
+            }
         }
         self.update_topics();
-        Ok(())
+        self.sample()
     }
 
     fn on_seat(&mut self, member: usize, work: impl FnOnce(&mut Consumer, &mut Context)) {
@@ -76,7 +82,7 @@ impl World<'_> {
     pub(super) fn start(&mut self, member: usize) -> Result<(), Error> {
         let (seat, process) = (&mut self.seats[member], self.processes.len());
         let setup = seat.setup.as_ref().expect("a member joins before it restarts");
-        let options = self.scenario.options(self.variant.strategy, setup)?;
+        let options = self.scenario.options((self.variant.strategy, self.variant.balance), setup)?;
         let consumer = Consumer::start(
             (member, process),
             (self.variant.client, options),

@@ -2,6 +2,7 @@
 
 mod agenda;
 mod events;
+mod loads;
 mod outage;
 mod seat;
 mod sleep;
@@ -13,6 +14,7 @@ use stickyrack_core::Error;
 use stickyrack_core::coordinator::Coordinator;
 
 use self::agenda::{Agenda, Step, Turn};
+use self::loads::LoadRecord;
 use self::outage::Retries;
 use self::seat::Seat;
 use self::sleep::Sleeper;
@@ -21,6 +23,7 @@ use super::consumer::{Consumer, Context, Course};
 use super::outcome::{Assignments, Outcome};
 use super::ownership::Ownership;
 use super::scenario::{Scenario, Variant};
+use super::traffic::Traffic;
 use super::verdict::{self, Ending};
 
 /// A group that rebalances this often after the last event is taken never to settle.
@@ -63,6 +66,9 @@ pub struct World<'a> {
     idle_heartbeats: BTreeMap<usize, u64>,
     letters: Vec<Letter>,
     broker: Broker<'a>,
+    traffic: Traffic<'a>,
+    /// Once the group has settled, if the scenario has loads.
+    loads: Option<LoadRecord>,
     ownership: Ownership,
     warnings: Vec<String>,
 }
@@ -89,6 +95,8 @@ impl<'a> World<'a> {
             idle_heartbeats: BTreeMap::new(),
             letters: Vec::new(),
             broker: Broker::new(scenario)?,
+            traffic: Traffic::new(scenario),
+            loads: None,
             ownership: Ownership::new(scenario.topics.len(), scenario.names.len(), timeline),
             warnings: scenario.warnings.clone(),
         })
@@ -123,7 +131,11 @@ impl<'a> World<'a> {
         for (index, event) in scenario.events.iter().enumerate() {
             self.plan(origin + event.at_ms, Step::Event(index));
         }
-        self.busy_until += scenario.last_event_end_ms();
+        if scenario.has_loads {
+            self.loads = Some(LoadRecord::new(scenario));
+            self.plan(origin, Step::Window);
+        }
+        self.busy_until += scenario.duration_ms;
         let stable = self.settle(&mut after_step)?;
         self.rouse_all()?;
 
@@ -137,6 +149,7 @@ impl<'a> World<'a> {
             before,
             after: self.assignments(),
             heartbeats: scenario.names.iter().cloned().zip(heartbeats).collect(),
+            load_samples: self.loads.map(|it| it.samples),
             broker: self.broker,
             ownership: self.ownership,
             warnings: self.warnings,
@@ -270,6 +283,7 @@ impl<'a> World<'a> {
             now: self.now,
             scenario: self.scenario,
             broker: &self.broker,
+            traffic: &self.traffic,
             ownership: &mut self.ownership,
             letters: &mut letters,
         };

@@ -3,6 +3,7 @@
 
 use std::mem::{Discriminant, discriminant};
 
+use stickyrack_core::Balance;
 use stickyrack_core::member::Request;
 
 use super::World;
@@ -53,7 +54,9 @@ impl Retries {
 
 impl World<'_> {
     pub(super) fn note_retry(&mut self, process: usize, request: Option<&Request>) {
-        let is_away = self.skips && self.broker.down_until.is_some();
+        // A member that measures must keep time with the traffic.
+        let is_away =
+            self.skips && self.broker.down_until.is_some() && self.variant.balance == Balance::Count;
         let Some(running) = self.processes[process].as_mut().filter(|_| is_away) else { return };
         let retries = &mut running.retries;
         let after_ms = self.now.saturating_sub(std::mem::replace(&mut retries.latest_at, self.now));

@@ -25,6 +25,12 @@ impl World<'_> {
                     None => Ok(()),
                 }
             }
+            Step::Window => self.begin_window(),
+            Step::LoadEnds(event) => {
+                self.traffic.end(event, now);
+                self.sample()
+            }
+            Step::Sample => self.take_planned_sample(),
             Step::Rouse(process) => self.rouse([process]),
             Step::Request(letter) => self.deliver(letter),
             Step::Response(sender, response) => self.answer(sender, response),
@@ -106,6 +112,7 @@ impl World<'_> {
         if let Some(Some(time)) = self.on_process(process, Consumer::wake).transpose()? {
             self.wake_at(process, time);
         }
+        self.sample_if_taken();
         if let Some(ended) = self.processes[process].take_if(|it| it.consumer.ending.is_some()) {
             self.bury(process, ended.consumer);
         }

@@ -1,11 +1,13 @@
 //! Checks a simulation file and makes it a scenario. Every error names its place.
 
+mod loads;
+
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fmt::Display;
 use std::str::FromStr;
 
 use stickyrack_core::file::{self, GroupFile, MemberEntry, TopicEntry};
-use stickyrack_core::{Assignor, DEFAULT_WEIGHT, Options, Strategy};
+use stickyrack_core::{Assignor, DEFAULT_WEIGHT, Options};
 
 use super::deploy::{Deploy, Rollout};
 use super::file::{EventEntry, Kind, NameOr, SimulationFile};
@@ -17,18 +19,22 @@ const MOST_MEMBERS: u64 = 10_000;
 const MOST_PARTITIONS: u64 = 1_000_000;
 
 pub fn read(text: &str) -> Result<Scenario, String> {
-    let file: SimulationFile = file::from_json(text).map_err(|error| error.to_string())?;
-    let group = GroupFile { topics: file.topics, members: file.members, ..GroupFile::default() };
+    let mut file: SimulationFile = file::from_json(text).map_err(|error| error.to_string())?;
+    let group =
+        GroupFile { topics: file.topics, members: file.members, loads: file.loads, ..GroupFile::default() };
     check_group(&group)?;
     let has_claims = group.members.iter().any(|it| !it.owned.is_empty() || !it.previous.is_empty());
     let scenario = Scenario {
-        topics: topics(&group, &file.events),
+        topics: topics(&group, &file.events)?,
         names: Vec::new(),
         members: Vec::new(),
         claimants: has_claims.then(|| group.clone()),
         events: Vec::new(),
         strategies: named(file.strategy, "strategy")?,
-        clients: named(file.client, "client")?,
+        balances: named(file.balance.or(file.config.balance.take().map(NameOr::Name)), "balance")?,
+        clients: file.client.map(|it| named(Some(it), "client")).transpose()?.unwrap_or_default(),
+        has_loads: !group.loads.is_empty(),
+        duration_ms: 0,
         settings: Settings::new(file.config, file.model)?,
         warnings: Vec::new(),
     };
@@ -53,6 +59,7 @@ pub fn read(text: &str) -> Result<Scenario, String> {
         reader.event(event).map_err(|fault| format!("events[{index}]: {fault}"))?;
     }
     reader.roll_out(u64::MAX)?;
+    reader.set_duration(file.duration_ms)?;
     reader.finish()
 }
 
@@ -74,7 +81,7 @@ where
 }
 
 /// The listed topics, and those that exist only in a subscription until they grow.
-fn topics(group: &GroupFile, events: &[EventEntry]) -> Vec<Topic> {
+fn topics(group: &GroupFile, events: &[EventEntry]) -> Result<Vec<Topic>, String> {
     let joiners = events.iter().filter_map(|event| match &event.member {
         Some(NameOr::Whole(member)) => Some(member),
         _ => None,
@@ -85,7 +92,9 @@ fn topics(group: &GroupFile, events: &[EventEntry]) -> Vec<Topic> {
     let topics = names.into_iter().map(|name| {
         let (initial_size, replicas) =
             group.topics.get(name).cloned().map(size_and_racks).unwrap_or_default();
-        Topic { name: name.clone(), initial_size, replicas }
+        let loads = loads::rates(group.loads.get(name).map_or(&[], |it| it));
+        let loads = loads.map_err(|fault| format!("loads: {name:?}: {fault}"))?;
+        Ok(Topic { name: name.clone(), initial_size, replicas, loads })
     });
     topics.collect()
 }
@@ -187,8 +196,17 @@ impl Reader {
                     return Err("`member` must be a whole member, with `id` and `topics`".into());
                 };
                 let (setup, claims) = (self.setup(&member), self.claims(&member));
-                self.scenario.options(Strategy::default(), &setup).map_err(|it| it.to_string())?;
+                self.scenario.options(Default::default(), &setup).map_err(|it| it.to_string())?;
                 Action::Join(self.admit(member.id, &setup)?, setup, claims)
+            }
+            Kind::Load => {
+                let (change, for_ms) = self.load_change(&mut entry)?;
+                self.push(Event {
+                    at_ms: entry.at_ms.into(),
+                    for_ms: for_ms.into(),
+                    action: Action::Load(change),
+                });
+                return refuse_leftover(&entry);
             }
             Kind::Deploy => return self.deploy(&mut entry).and_then(|()| refuse_leftover(&entry)),
         };
@@ -246,9 +264,13 @@ impl Reader {
         Ok(())
     }
 
+    fn topic(&self, name: &str) -> Result<usize, String> {
+        self.scenario.topic(name).ok_or_else(|| format!("there is no topic {name:?}"))
+    }
+
     fn grow(&mut self, entry: &mut EventEntry) -> Result<Action, String> {
         let name = needed(&mut entry.topic, "topic")?;
-        let topic = self.scenario.topic(&name).ok_or_else(|| format!("there is no topic {name:?}"))?;
+        let topic = self.topic(&name)?;
         let (size, racks) = size_and_racks(needed(&mut entry.partitions, "partitions")?);
         let old_size = std::mem::replace(&mut self.sizes[topic], size);
         if size <= old_size {
