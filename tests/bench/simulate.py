@@ -30,7 +30,7 @@ def cases() -> dict[str, Json]:
     deploy: Json = {"at_ms": 0, "event": "deploy", "startup_ms": 20_000}
     outage: Json = {"at_ms": 0, "event": "failover", "for_ms": DAY_MS}
     busy_day: Json = {
-        "loads": {"orders": [1000 / (10 + n) for n in range(200)]},
+        "loads": {"orders": [1000 / (10 + n % 100) for n in range(200)]},
         "balance": "load",
         "model": {"load_noise": 0.2},
         "duration_ms": DAY_MS,
@@ -58,7 +58,9 @@ def main() -> None:
         for client in ["stickyrack"] if "loads" in file else ["java", "stickyrack"]:
             command = [program, "simulate", "-", "--json", f"--client={client}"]
             start = processor_seconds()
-            done = subprocess.run(command, input=json.dumps(file), capture_output=True, text=True, check=False)
+            done = subprocess.run(
+                command, input=json.dumps(file), capture_output=True, text=True, check=False
+            )
             seconds = processor_seconds() - start
             result = done.stderr.strip() or f"{json.loads(done.stdout)['rebalances']} rebalances"
             verdict = "" if seconds < GOAL_SECONDS else f", over the goal of {GOAL_SECONDS} s"
