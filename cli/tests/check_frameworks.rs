@@ -165,6 +165,11 @@ fn the_starters_properties_bring_its_defaults() {
         [format!("silently-eager: set partition.assignment.strategy={CLASS}")]
     );
     assert_eq!(with("stickyrack.strategy=stiky"), ["bad-option: set stickyrack.strategy=sticky"]);
+    assert_eq!(with("stickyrack.balance=load\nstickyrack.costs=a:2\nstickyrack.loadWindowMs=5000"), NONE);
+    assert_eq!(
+        with("stickyrack.balance=load\nstickyrack.strategy=COOPERATIVE_RANGE"),
+        ["bad-option: remove stickyrack.balance or stickyrack.strategy"]
+    );
 }
 
 #[test]

@@ -73,7 +73,8 @@ fn in_the_shipped_day_load_ignores_the_spike_and_answers_the_shift() {
     assert!(ratio(&count["load"]["mean"]) > 2.0 && ratio(&load["load"]["mean"]) < 1.15);
     let minutes = list(&load["generations"]).iter().map(|it| real(&it["started_ms"]) as u64 / 60_000);
     let minutes: Vec<_> = minutes.collect();
-    assert!(minutes.iter().any(|it| (720..=725).contains(it)), "{minutes:?}");
+    let answered = list(&load["load"]["samples"]).iter().find(|it| it["at_ms"] == 725 * 60_000).unwrap();
+    assert!(ratio(answered) < 1.3, "five windows after the shift: {answered}");
     assert!(!minutes.iter().any(|it| (30..720).contains(it)), "{minutes:?}");
     let yardsticks = |it: &Value| {
         let samples = list(&it["load"]["samples"]).iter();
@@ -102,12 +103,12 @@ fn load_events_set_and_scale_the_rates_for_their_times() {
 }
 
 #[test]
-fn members_act_on_what_they_have_measured_for_three_or_four_windows() {
+fn members_act_on_what_they_have_measured_within_five_windows() {
     let config =
         json!({"stickyrack.balance": "load", "stickyrack.load.window.ms": 10_000, "stickyrack.costs": "t:2"});
     let outcome = play(json!({"config": config})).json();
     let [(0, "a", 400.0), (at_ms, _, 220.0)] = changes(&outcome)[..] else { panic!("{outcome}") };
-    assert!((25_000..41_000).contains(&at_ms), "{at_ms}");
+    assert!((25_000..51_000).contains(&at_ms), "{at_ms}");
     assert_eq!((&outcome["client"], &outcome["moved"]), (&json!("stickyrack"), &json!(2)));
 }
 

@@ -3,13 +3,12 @@
 use stickyrack_core::{Balance, Locality, Options, Spread, Strategy};
 
 use super::config::{Config, is_placeholder};
-use super::framework::spring::milliseconds;
 use super::spelling::{KAFKA_KEYS, likely, squash};
 use super::{Finding, strategies};
 
 const OPTIONS: [&str; 8] =
     ["locality", "spread", "weight", "host", "balance", "costs", "load.window.ms", "group.file"];
-const STARTER_ONLY: [&str; 4] = ["enabled", "strategy", "handover-timeout", "load-window"];
+const STARTER_ONLY: [&str; 3] = ["enabled", "strategy", "handover-timeout"];
 
 pub fn check(config: &Config) -> Vec<Finding> {
     let mut findings = Vec::new();
@@ -44,20 +43,19 @@ pub fn check(config: &Config) -> Vec<Finding> {
             findings.push(config.finding("ignored-key", key, cause, format!("write {meant}")));
         }
     }
-    let properties = [&OPTIONS[..], &STARTER_ONLY].concat();
+    let hyphened = OPTIONS.map(|it| if it == "load.window.ms" { "load-window-ms" } else { it });
+    let properties = [&hyphened[..], &STARTER_ONLY].concat();
     for (entry, option) in &config.starter {
-        let is_named = |it: &&str| squash(it) == squash(option);
-        let known = properties.iter().copied().find(is_named);
-        // The starter's costs are a map, and its window is a duration.
-        let (known, value) =
-            match (option.strip_prefix("costs").filter(|it| it.starts_with(['.', '['])), known) {
-                (Some(topic), _) => {
-                    (Some("costs"), format!("{}:{}", topic.trim_matches(['.', '[', ']']), entry.value))
-                }
-                (_, Some("load-window")) => (Some("load.window.ms"), milliseconds(&entry.value)),
-                _ => (known, entry.value.clone()),
-            };
-        findings.extend(check_option(config, entry.line, option, &value, known, &properties, &strategies));
+        let known = properties.iter().copied().find(|it| squash(it) == squash(option));
+        findings.extend(check_option(
+            config,
+            entry.line,
+            option,
+            &entry.value,
+            known,
+            &properties,
+            &strategies,
+        ));
     }
     findings
 }
@@ -94,8 +92,8 @@ fn check_option(
     let parse = |strategy: Strategy| Options::parse([("strategy", strategy.name()), (option, value)]).err();
     let error = match option {
         // Whether the balance is load is a rule of its own.
-        "costs" | "load.window.ms" => {
-            Options::parse([("balance", "load"), (&option.replace('.', "_"), value)]).err()
+        "costs" | "load.window.ms" | "load-window-ms" => {
+            Options::parse([("balance", "load"), (&option.replace(['.', '-'], "_"), value)]).err()
         }
         _ => [Strategy::default()].iter().chain(strategies).find_map(|&strategy| parse(strategy)),
     }?;

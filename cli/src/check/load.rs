@@ -44,11 +44,9 @@ pub fn check(config: &Config) -> Vec<Finding> {
 
 fn needs_load(config: &Config, (line, name, value): (usize, &str, &str)) -> Option<Finding> {
     let is_refused = match &*squash(name) {
-        "loadwindow" | "loadwindowms" => {
-            let window_ms = super::framework::spring::milliseconds(value);
-            window_ms != Options::default().load_window_ms.to_string()
-        }
-        other => other.starts_with("costs") && !value.is_empty(),
+        "loadwindowms" => value.parse().is_ok_and(|it: u32| it != Options::default().load_window_ms),
+        "costs" => !value.is_empty(),
+        _ => false,
     };
     let key = format!("stickyrack.{name}");
     let cause = format!("{key} needs {KEY}=load, so the consumer fails to start");

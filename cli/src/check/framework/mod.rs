@@ -1,7 +1,7 @@
 //! Which of a file's keys reach the consumer, and under which of Kafka's names.
 
 pub mod profiles;
-pub mod spring;
+mod spring;
 
 use super::spelling::{KAFKA_KEYS, is_judged};
 use super::syntax::Entry;

@@ -52,7 +52,7 @@ fn below<'a>(key: &'a str, prefix: &str) -> Option<&'a str> {
 }
 
 /// Turns `3s` or `PT3S` into `3000`. Anything else is left for `Config::number` to judge.
-pub fn milliseconds(duration: &str) -> String {
+fn milliseconds(duration: &str) -> String {
     let lower = duration.to_lowercase();
     let plain = lower.strip_prefix("pt").unwrap_or(&lower);
     let units = [("ms", 1), ("s", 1_000), ("m", 60_000), ("h", 3_600_000), ("d", 86_400_000)];
