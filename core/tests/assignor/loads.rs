@@ -80,6 +80,19 @@ fn skewed_groups_end_in_the_band_with_few_moves_and_little_across_zones() {
 }
 
 #[test]
+fn a_group_that_ignored_racks_comes_near_when_load_moves_it() {
+    let far = SEEDS.filter_map(|seed| {
+        let group = skewed_group(seed);
+        let group = holding(&group, &assign(&group, Options::parse([("locality", "off")]).unwrap()).target);
+        let Outcome { current, score, .. } = by_load(&group);
+        current.load.filter(|it| it.busiest > 1.1 * it.yardstick).and(score.load).map(|it| it.off_leader)
+    });
+    let (median, worst) = summary(far.collect());
+    println!("cross-zone: median {median:.3}, worst {worst:.3}");
+    assert!(median <= 0.08);
+}
+
+#[test]
 fn tiny_groups_are_near_the_true_optimum() {
     let gaps = SEEDS.map(|seed| {
         let random = &mut Rng::with_seed(seed);

@@ -227,6 +227,18 @@ impl Board<'_> {
         moves + CROSS_ZONE_PRICE * further * self.load(partition) / self.mean_load
     }
 
+    /// The share of the load that is further away than it could be, and what the whole assignment costs in moves.
+    pub fn bill(&self) -> (f64, f64) {
+        let (mut far, mut cost) = (0.0, 0.0);
+        for (partition, &member) in (0..).zip(self.target()) {
+            let (distance, share) = (self.distance(partition, member), self.load(partition) / self.mean_load);
+            far += distance.min(1.0) * share;
+            cost +=
+                f64::from(member != self.anchors[partition as usize]) + CROSS_ZONE_PRICE * distance * share;
+        }
+        (far / self.loads.len() as f64, cost)
+    }
+
     #[inline]
     pub fn worth(gain: f64, cost: f64) -> f64 {
         gain / cost.max(LEAST_PRICE)

@@ -19,6 +19,8 @@ const BAND: f64 = 1.1;
 const AIM: f64 = 1.05;
 /// A group that may be in round two is taken not to be if that would leave it beyond this.
 const MOST_DRIFT: f64 = 1.35;
+/// With more than this share of the load across zones, single moves have missed something.
+const MUCH_FAR: f64 = 0.1;
 /// How many steps an attempt may weigh: this many, and as many again for each thousand partitions.
 const BUDGET: usize = 1_000_000;
 
@@ -132,8 +134,10 @@ impl Search {
         let is_inside = |fullness: f64| fullness * AIM <= BAND * 0.999_999;
         let is_owned = |partition: u32| problem.claims.owner(partition as usize) != NONE;
 
-        let mut least = f64::INFINITY;
-        // First from the anchors. If that gets stuck, again with each partition kept only where it fits.
+        // The best result's fullness, and its rank: inside the band only the cost counts.
+        let (mut least, mut best) = (f64::INFINITY, (f64::INFINITY, 0.0));
+        // First from the anchors. If that gets stuck or leaves much load far away, again with each partition
+        // kept only where it is near and fits.
         for is_first in [true, false] {
             board.is_pinned = is_round_two;
             board.start(|partition| is_first || (is_round_two && is_owned(partition)));
@@ -159,12 +163,14 @@ impl Search {
                     .for_each(|it| board.welcome(it, usual));
             }
             let fullness = board.fullness().member;
-            if fullness < least {
-                least = fullness;
+            let (far, cost) = board.bill();
+            let rank = (if is_inside(fullness) { 0.0 } else { fullness }, cost);
+            if rank < best {
+                (least, best) = (fullness, rank);
                 target.copy_from_slice(board.target());
             }
-            if is_inside(fullness) {
-                return fullness;
+            if is_inside(least) && (!is_first || !is_changing || far <= MUCH_FAR) {
+                return least;
             }
         }
         if !is_round_two {

@@ -30,7 +30,7 @@ impl<T> Best<T> {
 }
 
 impl Board<'_> {
-    /// Deals what has no member yet, the heaviest first: to its anchor, or the nearest member, that has room.
+    /// Deals what has no member yet, the heaviest first: to the nearest member with room, its anchor if it can.
     pub fn place(&mut self) {
         for &(partition, audience) in self.items {
             if self.member_of(partition) != NONE {
@@ -40,16 +40,20 @@ impl Board<'_> {
             let members = self.problem.audiences.members[audience].iter().copied();
             let distance = |member| self.distance(partition, member);
             let is_too_full = |member| self.room(member, NONE) < load;
-            let chosen = if anchor != NONE && !is_too_full(anchor) {
+            let chosen = if anchor != NONE && !is_too_full(anchor) && distance(anchor) == 0.0 {
                 Some(anchor)
             } else if load < IDLE * self.mean_load {
                 least(members, |it| {
-                    (is_too_full(it), distance(it), f64::from(self.count(it)) / self.weight(it))
+                    (is_too_full(it), it != anchor, distance(it), f64::from(self.count(it)) / self.weight(it))
                 })
             } else {
                 least(members, |it| {
                     let level = self.level(it) + load / self.weight(it);
-                    if is_too_full(it) { (true, 0.0, level) } else { (false, distance(it), level) }
+                    if is_too_full(it) {
+                        (true, 0.0, true, level)
+                    } else {
+                        (false, distance(it), it != anchor, level)
+                    }
                 })
             };
             self.give(partition, chosen.expect("a topic has a subscriber"));
