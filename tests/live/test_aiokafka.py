@@ -163,7 +163,7 @@ async def test_a_topic_that_is_made_again_unseen_is_read_from_its_start(group):
 async def test_a_handler_that_never_awaits_leaves_room_for_heartbeats(group, proxy):
     await group.topic(1, records=500)
     listener = Listener()
-    consumer = await group.started(via=proxy, listener=listener, session_timeout_ms=3000)
+    consumer = await group.started(via=proxy, listener=listener)
     await consumer.getone()
     since = now_ms()
     async for record in consumer:

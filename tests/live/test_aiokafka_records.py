@@ -19,14 +19,14 @@ async def beats(proxy, count):
 async def test_a_batch_in_hand_is_neither_committed_nor_moved(group, proxy):
     await group.topic(2, records=4)
     listener = Listener()
-    settings = {"session_timeout_ms": 3000, "auto_commit_interval_ms": 100}
+    settings = {"rebalance_timeout_ms": 1000, "auto_commit_interval_ms": 100}
     first = await group.started(via=proxy, listener=listener, **settings)
     await until(lambda: all(first.highwater(it) for it in first.assignment()))
     assert sum(map(len, (await first.getmany()).values())) == 8
     second, offsets = group.join()
-    await until(lambda: len(proxy.requests("SyncGroup")) == 2)
-    # Longer than the session, which is aiokafka's rebalance timeout too.
-    await beats(proxy, 18)
+    await until(lambda: len(proxy.requests("SyncGroup")) >= 2)
+    # The first are a burst. The rest take longer than the rebalance timeout.
+    await beats(proxy, 13)
     assert not any((await group.committed()).values())
     assert (len(listener.calls), second.assignment()) == (1, set())
 
@@ -231,15 +231,21 @@ async def test_a_stalled_reader_loses_its_partition_and_cannot_commit(group):
     assert listener.calls[1] == ("revoked", [0])
 
 
+@pytest.mark.parametrize("is_late", [False, True], ids=["in a handover", "after the loss"])
 @scenario
-async def test_a_reader_that_never_comes_back_does_not_keep_the_others_out(group):
+async def test_a_reader_that_never_comes_back_does_not_keep_the_others_out(group, is_late):
     await group.topic(2, records=2)
     first = await group.started(max_poll_interval_ms=1000)
-    await until(lambda: all(first.highwater(it) for it in first.assignment()))
-    await first.getmany()
+    await take(first, 4)
+    while is_late and await group.seats():
+        await asyncio.sleep(0.05)
     ours = group.read(first)
-    _, theirs = group.join()
-    await until(lambda: [*ours.values()] == [*theirs.values()] == [[0, 1]])
+    second, theirs = group.join()
+    # Either may be alone in the group for a while, and read both partitions.
+    await until(lambda: all({*ours[it], *theirs[it]} == {0, 1} for it in range(2)))
+    await until(lambda: len(first.assignment()) == len(second.assignment()) == 1)
+    await group.send(1)
+    await until(lambda: any(2 in offsets for offsets in ours.values()))
 
 
 @pytest.mark.parametrize("stock", [False, pytest.param(True, marks=pytest.mark.long)])

@@ -63,7 +63,7 @@ def test_a_seek_or_a_pause_inside_the_iterator_skips_nothing(group):
 def test_a_batch_in_hand_is_neither_committed_nor_given_away(group):
     group.create_topic(2)
     group.send(4)
-    with App(group, auto_commit_interval_ms=20, session_timeout_ms=3001) as app:
+    with App(group, auto_commit_interval_ms=20) as app:
         app.read(1)
         with running(App(group)) as peer:
             group.wait_for(lambda: len(group.describe().seats) == 2, "the peer")

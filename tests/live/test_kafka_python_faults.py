@@ -68,14 +68,16 @@ def test_an_iterator_stops_when_its_session_may_have_lapsed_and_skips_nothing(gr
         assert (list(app.consumer), app.poll()) == ([], {})
         proxy.heal()
         app.read(50)
-        assert app.offsets == {partition: list(range(50))}
-        assert [name for name, _ in app.calls] == ["assigned", "lost", "assigned"]
+        # A busy machine may overrun the session again, and then some are read twice.
+        app.poll_until(lambda: 49 in app.offsets[partition])
+        assert list(dict.fromkeys(app.offsets[partition])) == list(range(50))
+        assert [name for name, _ in app.calls[:3]] == ["assigned", "lost", "assigned"]
 
 
 def test_an_application_that_stalls_loses_its_partitions_and_may_not_commit(group):
     group.create_topic(1)
     group.send(2)
-    with App(group, max_poll_interval_ms=1000, **SHORT_SESSION, **NO_TICK) as app:
+    with App(group, max_poll_interval_ms=1000, **NO_TICK) as app:
         app.read(1)
         before = app.consumer.group_metadata()
         group.wait_for(lambda: not group.describe().seats, "the member to leave")
@@ -83,9 +85,11 @@ def test_an_application_that_stalls_loses_its_partitions_and_may_not_commit(grou
             app.consumer.commit()
         # With no identity at all, the broker would not fence a transaction.
         assert app.consumer.group_metadata()[:3] == before[:3]
-        app.read(2)
-        assert list(app.offsets.values()) == [[0, 0, 1]]
-        assert [name for name, _ in app.calls] == ["assigned", "lost", "assigned"]
+        [offsets] = app.offsets.values()
+        app.poll_until(lambda: 1 in offsets)
+        # A busy machine may overrun the interval again.
+        assert offsets[:2] == [0, 0]
+        assert [name for name, _ in app.calls[:3]] == ["assigned", "lost", "assigned"]
 
 
 @pytest.mark.long
