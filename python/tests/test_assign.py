@@ -79,3 +79,17 @@ def test_a_bad_option_is_refused_with_the_cause(options, cause):
     with pytest.raises(InvalidOptionError, match=cause) as raised:
         stickyrack.assign(group(), **options)
     assert raised.value.code == "invalid_option"
+
+
+def test_costs_are_a_mapping_and_weigh_the_loads():
+    group = {
+        "topics": {"orders": 1, "audit": 3},
+        "loads": {"orders": [10], "audit": [10, 10, 10]},
+        "members": [{"id": name, "topics": ["orders", "audit"]} for name in "ab"],
+    }
+    target = stickyrack.assign(group, balance="load", costs={"orders": 3.0})["target"]
+    assert sorted(target.values(), key=str) == [{"audit": [0, 1, 2]}, {"orders": [0]}]
+    assert stickyrack.Assignor(balance="load", costs={"orders": 3}, load_window_ms=500).cooperative
+    for costs in ({"orders": "much"}, {"orders": -1}, {"orders:1,audit": 2}, {7: 1}):
+        with pytest.raises(InvalidOptionError, match="cost"):
+            stickyrack.assign(group, balance="load", costs=costs)

@@ -98,10 +98,9 @@ class AttachedConsumer(AIOKafkaConsumer):
     async def _stickyrack_read(
         self, reader: Reader | None, read: Any, partitions: tuple[Any, ...], limits: dict[str, Any]
     ) -> Any:
-        driver = self._stickyrack_driver
-        if driver.member.has_workers:
+        delivery = self._stickyrack_driver.delivery
+        if delivery.has_workers:
             raise IllegalStateError(READ_BY_WORKERS)
-        delivery = driver.delivery
         delivery.reader = reader or delivery.hands.come_back() or _running_task()
         return await read(self, *partitions, **limits)
 

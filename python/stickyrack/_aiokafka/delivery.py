@@ -11,6 +11,7 @@ from aiokafka import errors
 from aiokafka.consumer.fetcher import Fetcher
 from aiokafka.structs import TopicPartition
 
+from .._workers.desk import SOUGHT_UNDER_WORKERS
 from .hands import Hands, Reader
 from .partition import Partition
 from .source import ISOLATION_LEVELS
@@ -39,6 +40,7 @@ class Delivery(Fetcher):
         # As in aiokafka, `getmany` waits past its timeout for the first assignment.
         self.awaits_assignment = False
         self.is_over = False
+        self.has_workers = False
         # The next read raises it. Then `after_error` is called.
         self.error: BaseException | None = None
         self.after_error: Callable[[], None] | None = None
@@ -54,7 +56,7 @@ class Delivery(Fetcher):
         return bool(self._waiters)
 
     def silent_s(self) -> float:
-        return 0.0 if self._waiters else monotonic() - self._read_at
+        return 0.0 if self._waiters or self.has_workers else monotonic() - self._read_at
 
     def deliver_until(self, time: float) -> None:
         has_lapsed = self._deliver_until <= monotonic()
@@ -117,11 +119,11 @@ class Delivery(Fetcher):
         self.plan_fetches()
 
     def seek_to(self, key: TopicPartition, offset: int) -> None:
-        self.find(key).was_sought = True
+        self._find_to_seek(key).was_sought = True
         self.move(self.find(key), offset)
 
     def request_offset_reset(self, keys: Collection[TopicPartition], side: int) -> Awaitable[Any]:
-        partitions = [self.find(key) for key in keys]
+        partitions = [self._find_to_seek(key) for key in keys]
         for partition in partitions:
             partition.was_sought = True
             self.move(partition, None, side)
@@ -176,6 +178,12 @@ class Delivery(Fetcher):
                 return {}
             else:
                 await self._wait(deadline - monotonic())
+
+    def _find_to_seek(self, key: TopicPartition) -> Partition:
+        partition = self.find(key)
+        if self.has_workers and partition.is_reading:
+            raise errors.IllegalStateError(SOUGHT_UNDER_WORKERS)
+        return partition
 
     def _take(
         self, reader: Reader, keys: Collection[TopicPartition], room: int | None

@@ -210,8 +210,7 @@ class Driver:
             if offset is not None and offset != partition.reported:
                 partition.reported = offset
                 moved.append((partition.key.topic, partition.key.partition, offset, -1, None))
-        silent_s = 0.0 if self.member.has_workers else self.delivery.silent_s()
-        return max(silent_s, hands.awaited_s()), moved
+        return max(self.delivery.silent_s(), hands.awaited_s()), moved
 
     def reschedule(self, deadline: float | None, deliver_until: float) -> None:
         if self._timer is not None:

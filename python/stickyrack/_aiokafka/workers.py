@@ -1,4 +1,4 @@
-"""Ordered workers: a task for each record. The caller's own task reads."""
+"""Ordered workers as tasks. The caller's own task reads."""
 
 import asyncio
 import contextlib
@@ -44,6 +44,7 @@ class Intake:
         if not self.books.has_workers and (is_held or delivery.is_awaited()):
             raise InvalidInputError("workers need a consumer that no other task reads")
         self.books.work(options, on_turn)
+        delivery.has_workers = True
         delivery.hands.come_back()
         if consumer._key_deserializer or consumer._value_deserializer:
             self.decode = _decoder(consumer._key_deserializer, consumer._value_deserializer)
@@ -95,10 +96,11 @@ class Workers:
         self._desk = Desk(self._intake)
         self._handler = handler
         self._on_failure = on_failure
-        self._tasks: set[asyncio.Task[None]] = set()
-        # Each handler starts from the caller's variables, and not from another handler's.
+        self._jobs: dict[asyncio.Task[None], Job] = {}
+        # Tasks start from the caller's variables, and not from a listener's or another task's.
         self._context = contextvars.copy_context()
         self._is_turn_due = False
+        self._ticks = 0
 
     async def run(self, options: WorkerOptions) -> None:
         self._intake.begin(options, self._turn_soon)
@@ -112,7 +114,7 @@ class Workers:
         finally:
             self._driver.stop()
             self._desk.close()
-            for task in self._tasks:
+            for task in self._jobs:
                 task.cancel()
         if self._desk.failure is not None:
             raise self._desk.failure
@@ -124,7 +126,8 @@ class Workers:
             with contextlib.suppress(ConsumerStoppedError):
                 while True:
                     await self._intake.read(self._desk, most)
-                    self._turn()
+                    # At once, since the turn says which partitions are full.
+                    self._start(self._desk.turn())
             await driver.has_ended.wait()
             driver.delivery.check_errors()
         except Exception as error:
@@ -133,40 +136,52 @@ class Workers:
             await driver.has_ended.wait()
 
     def _turn_soon(self) -> None:
+        def tick() -> None:
+            self._is_turn_due, self._ticks = False, self._ticks + 1
+            self._start(self._desk.turn())
+
         if not self._is_turn_due:
             self._is_turn_due = True
-            self._driver.post(self._turn)
+            self._driver.post(tick)
 
-    def _turn(self) -> None:
-        self._is_turn_due = False
-        for job in self._desk.turn():
-            self._context.run(self._start, job)
+    def _start(self, jobs: list[Job]) -> None:
+        for job in jobs:
+            task = self._context.run(asyncio.create_task, self._work(job))
+            self._jobs[task] = job
+            task.add_done_callback(self._ended)
 
-    def _start(self, job: Job) -> None:
-        def ended(task: "asyncio.Task[None]") -> None:
-            self._tasks.discard(task)
-            # Here, since a task that is cancelled before its first step runs none of its code.
-            if task.cancelled():
-                self._desk.abandon(job, asyncio.CancelledError("a handler was cancelled"))
-            elif error := task.exception():
-                self._desk.abandon(job, error)
+    def _ended(self, task: "asyncio.Task[None]") -> None:
+        """Here, since a task that is cancelled before its first step runs none of its code."""
+        job = self._jobs.pop(task)
+        if task.cancelled():
+            self._desk.abandon(job, asyncio.CancelledError("a handler was cancelled"))
+        elif error := task.exception():
+            self._desk.abandon(job, error)
 
-        task = asyncio.create_task(self._handle(job))
-        self._tasks.add(task)
-        task.add_done_callback(ended)
+    async def _work(self, job: Job) -> None:
+        """It goes straight on with another record, unless its handler never let the loop run."""
+        task = asyncio.current_task()
+        assert task is not None
+        while True:
+            ticks = self._ticks
+            self._turn_soon()
+            await self._handle(job)
+            if ticks == self._ticks or not (started := self._desk.turn()):
+                return
+            job = self._jobs[task] = started[0]
+            self._start(started[1:])
 
     async def _handle(self, job: Job) -> None:
         try:
             await self._handler(self._desk.record_of(job))
         except Exception as error:
             if self._desk.retries(job, error):
-                return self._turn_soon()
+                return
             if self._on_failure is None:
                 raise
             if inspect.isawaitable(result := self._on_failure(job.record, error)):
                 await result
         self._desk.finished.append(job.id)
-        self._turn_soon()
 
 
 def _decoder(key_deserializer: Any, value_deserializer: Any) -> Callable[[Any], Any]:

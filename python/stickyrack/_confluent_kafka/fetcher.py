@@ -16,6 +16,7 @@ from confluent_kafka import (
 )
 
 from .._member import Position
+from .._workers.desk import SOUGHT_UNDER_WORKERS
 from .ledger import Ledger
 from .scout import TOPIC_SCAN_S, Scout, look_up
 from .settings import Settings
@@ -141,6 +142,8 @@ class Fetcher:
 
     def seek(self, spell: Spell, target: TopicPartition) -> None:
         """A seek back takes effect at once. One forward may pass records that are in hand."""
+        if self._ledger.has_workers:
+            raise KafkaException(KafkaError(KafkaError._STATE, SOUGHT_UNDER_WORKERS))
         self.look([spell])
         self._move(spell, target)
         spell.start_at(target)

@@ -6,13 +6,14 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
+from kafka.errors import IllegalStateError
 from kafka.util import Timer
 
 from .._attachment import check_shape
 from .._errors import InvalidInputError
 from .._member import Member
 from .._options import WorkerOptions
-from .._workers.desk import not_subscribed
+from .._workers.desk import SOUGHT_UNDER_WORKERS, not_subscribed
 from .._workers.threads import READ_S, Crew
 from .coordinator import MemberCoordinator
 from .spell import Spell
@@ -48,6 +49,7 @@ class Intake:
         if not self._subscription.partitions_auto_assigned():
             raise not_subscribed()
         concurrency = self._reader.begin_work(lambda: self.books.work(options, on_turn))
+        self._guard_seeks()
         deserializers = [fetcher.config[name] for name in _DESERIALIZERS]
         if any(it is not None for it in deserializers):
             self.decode = _decoder(fetcher.PartitionRecords._deserialize, *deserializers)
@@ -89,6 +91,30 @@ class Intake:
         if not self.books.ended.done():
             return False
         return self._consumer._closed or not (self._driver.chores or self._driver.failure)
+
+    def _guard_seeks(self) -> None:
+        consumer, subscription = self._consumer, self._subscription
+        stock_seek = consumer.seek
+
+        def check(*partitions: Any) -> None:
+            spells = map(subscription.assignment.get, partitions or list(subscription.assignment))
+            if any(isinstance(it, Spell) and it.is_reading for it in spells):
+                raise IllegalStateError(SOUGHT_UNDER_WORKERS)
+
+        def seek(partition: Any, offset: Any) -> None:
+            check(partition)
+            stock_seek(partition, offset)
+
+        def guarded(stock: Callable[..., None]) -> Callable[..., None]:
+            def seek_to_side(*partitions: Any) -> None:
+                check(*partitions)
+                stock(*partitions)
+
+            return seek_to_side
+
+        consumer.seek = seek
+        consumer.seek_to_beginning = guarded(consumer.seek_to_beginning)
+        consumer.seek_to_end = guarded(consumer.seek_to_end)
 
 
 def _decoder(

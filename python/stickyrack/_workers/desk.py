@@ -13,6 +13,9 @@ from .._options import WorkerOptions
 
 Key = tuple[str, int]
 
+READ_BY_WORKERS = "this consumer's records go to its workers, so nothing else may read it"
+# Records from before the seek may be anywhere between the client and the books.
+SOUGHT_UNDER_WORKERS = "with workers, a partition can be sought only in the listener that gets it"
 _LARGEST_BATCH = 250
 
 
@@ -160,6 +163,3 @@ def not_subscribed() -> InvalidInputError:
     return InvalidInputError(
         "workers need a consumer that has subscribed, and has no partitions assigned by hand"
     )
-
-
-READ_BY_WORKERS = "this consumer's records go to its workers, so nothing else may read it"
