@@ -20,8 +20,7 @@ final class PartitionSet extends AbstractSet<Integer> {
 
   @Override
   public boolean contains(Object value) {
-    return value instanceof Integer partition
-        && Arrays.binarySearch(partitions, partition) >= 0;
+    return value instanceof Integer partition && Arrays.binarySearch(partitions, partition) >= 0;
   }
 
   @Override
