@@ -2,6 +2,7 @@
 
 import itertools
 
+import kafka
 import pytest
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from harness.base import DEADLINE_S, unique, wait_for
@@ -109,12 +110,17 @@ COMPACT = {"cleanup.policy": "compact", "segment.ms": "100", "min.cleanable.dirt
     [(in_transactions, {}), pytest.param(compacted, COMPACT, marks=pytest.mark.long)],
     ids=["transactional", "compacted"],
 )
-def test_behind_a_stuck_key_the_rest_go_on_and_each_successor_skips_them(group, feed, config):
+def test_behind_a_stuck_key_the_rest_go_on_and_each_successor_skips_them(
+    group, feed, config, request
+):
     topic, cluster = unique("topic"), group.cluster
     cluster.create_topic(topic, 1, 2, config)
     group.topics[topic] = 1
     # As one static member, no successor waits for a session.
     group.defaults = {"workers": 4, "instance_id": "pod", "isolation": "read_committed"}
+    # confluent-kafka reads past the end of a commit's metadata.
+    witness = kafka.KafkaConsumer(bootstrap_servers=cluster.bootstrap, group_id=group.id)
+    request.addfinalizer(lambda: witness.close(autocommit=False))
     finished = set()
     for step, client in enumerate(RELAY):
         is_last = step == len(RELAY) - 1
@@ -129,7 +135,7 @@ def test_behind_a_stuck_key_the_rest_go_on_and_each_successor_skips_them(group, 
         finished |= due
 
         def is_committed(stuck=stuck, end=end, done=frozenset(finished)):
-            offset, text = cluster.commits(group.id).get((topic, 0), (0, None))
+            offset, text, _ = witness.committed(kafka.TopicPartition(topic, 0), True) or (0, "", -1)
             return offset == min(stuck, default=end) and done <= {*range(offset), *beyond(text)}
 
         group.wait_for(is_committed, "the commit")
@@ -143,7 +149,7 @@ def beyond(metadata):
     """The offsets that a commit's metadata calls finished, read as docs/formats.md says."""
     digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
     numbers, number, scale = [], 0, 1
-    for digit in map(digits.index, (metadata or "").removeprefix("srk1:")):
+    for digit in map(digits.index, metadata.removeprefix("srk1:")):
         number, scale = number + digit % 32 * scale, scale * 32
         if digit < 32:
             numbers.append(number)

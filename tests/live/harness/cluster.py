@@ -127,11 +127,6 @@ class Cluster:
         return [[RACKS[node.id - 1] for node in partition.replicas] for partition in partitions]
 
     def committed(self, group: str) -> dict[Partition, int]:
-        return {partition: offset for partition, (offset, _) in self.commits(group).items()}
-
-    def commits(self, group: str) -> dict[Partition, tuple[int, str | None]]:
-        """Each offset, with its metadata."""
-
         def ask() -> ConsumerGroupTopicPartitions | None:
             request = [ConsumerGroupTopicPartitions(group)]
             try:
@@ -142,9 +137,7 @@ class Cluster:
             return cast(ConsumerGroupTopicPartitions, answer)
 
         found = wait_for(ask, f"the offsets of {group}").topic_partitions or []
-        return {
-            (it.topic, it.partition): (it.offset, it.metadata) for it in found if it.offset >= 0
-        }
+        return {(each.topic, each.partition): each.offset for each in found if each.offset >= 0}
 
     def in_sync(self) -> bool:
         """Whether every replica has caught up, so that another node may stop."""
