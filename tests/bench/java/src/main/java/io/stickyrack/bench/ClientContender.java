@@ -26,13 +26,17 @@ import org.apache.kafka.common.TopicPartition;
 final class ClientContender implements Contender<GroupAssignment> {
   private final String className;
   private final Group group;
-  private final Cluster cluster;
+  private final boolean keepsMetadata;
+  private Cluster cluster;
+  private Cluster equalCluster;
   private final Map<String, ByteBuffer> encoded = new LinkedHashMap<>();
   private ConsumerPartitionAssignor assignor;
   private GroupSubscription subscriptions;
 
-  ClientContender(String className, Group group) {
-    this.className = className;
+  /** A class name followed by {@code +again} gets the same {@code Cluster} in every call. */
+  ClientContender(String name, Group group) {
+    className = name.replace("+again", "");
+    keepsMetadata = !className.equals(name);
     this.group = group;
     Map<String, Node> brokers = new HashMap<>();
     List<PartitionInfo> partitions = new ArrayList<>();
@@ -48,6 +52,7 @@ final class ClientContender implements Contender<GroupAssignment> {
       }
     }
     cluster = new Cluster("bench", brokers.values(), partitions, Set.of(), Set.of());
+    equalCluster = keepsMetadata ? cluster : cluster.withPartitions(Map.of());
   }
 
   @Override
@@ -101,6 +106,9 @@ final class ClientContender implements Contender<GroupAssignment> {
                 new String(id.toCharArray()),
                 ConsumerProtocol.deserializeSubscription(bytes.duplicate())));
     subscriptions = new GroupSubscription(decoded);
+    Cluster last = cluster;
+    cluster = equalCluster;
+    equalCluster = last;
   }
 
   @Override
