@@ -20,6 +20,7 @@ SCENES = {
         "position": 1,
         "successor": ["0@1", "0@3"],
     },
+    "seekBack": {"before": 3, "after": 1},
     "stop:retire": STOPPED,
     "stop:wakeup": STOPPED,
     "stop:interrupt": STOPPED | {"end": "InterruptedException"},

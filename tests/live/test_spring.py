@@ -96,7 +96,21 @@ def test_the_application_can_choose_otherwise(scene, setting, assignor):
 @long
 @pytest.mark.parametrize(
     ("setting", "named"),
-    [("stickyrack.locallity=off", "locallity"), ("stickyrack.weight=0", "weight")],
+    [
+        ("stickyrack.locallity=off", "locallity"),
+        ("stickyrack.weight=0", "weight"),
+        ("stickyrack.balance=load stickyrack.load-window-ms=1", "load_window_ms"),
+        (
+            "stickyrack.balance=load spring.kafka.consumer.properties.group.protocol=consumer",
+            "group.protocol=classic",
+        ),
+    ],
 )
 def test_a_bad_property_stops_the_application_and_is_named(scene, setting, named):
-    assert named in scene("newest", "startUp", setting)["error"]
+    assert named in scene("newest", "startUp", *setting.split())["error"]
+
+
+@long
+def test_a_listener_measures_its_load(scene):
+    load = ["balance=load", "costs=other:2", "load-window-ms=200"]
+    assert scene("newest", "load", *(f"stickyrack.{each}" for each in load)) == {"measured": True}

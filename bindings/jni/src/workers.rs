@@ -196,8 +196,8 @@ unsafe extern "system" fn Java_io_stickyrack_internal_NativeBooks_nativeForget<'
     })
 }
 
-/// Takes `count {text topic, partition, long position}`, where -1 is an unknown position. Returns for each
-/// `long offset, text metadata`, with -1 where there is nothing new to commit.
+/// Takes `count {text topic, partition, long position}`, where -1 is an unknown position, and one that has gone
+/// back is a seek. Returns for each `long offset, text metadata`, with -1 where there is nothing new to commit.
 #[unsafe(no_mangle)]
 unsafe extern "system" fn Java_io_stickyrack_internal_NativeBooks_nativeCommits<'local>(
     mut env: EnvUnowned<'local>,
@@ -215,6 +215,7 @@ unsafe extern "system" fn Java_io_stickyrack_internal_NativeBooks_nativeCommits<
         for (topic, partition, position) in
             input.reader().list(|it: &mut Reader| Ok((it.text()?, it.int()?, it.long()?)))?
         {
+            books.seek(topic, partition, position);
             books.read_to(topic, partition, position);
             let (offset, metadata) = books.commit(topic, partition).unwrap_or((-1, ""));
             flat.put_long(offset);

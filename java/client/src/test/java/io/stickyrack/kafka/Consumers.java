@@ -34,9 +34,13 @@ final class Consumers {
   }
 
   static StickyrackConsumer<String, String> ours(String clientId) {
-    String address = "127.0.0.1:" + NO_BROKER.getLocalPort();
-    Map<String, Object> config =
-        Map.of("bootstrap.servers", address, "group.id", "test", "client.id", clientId);
+    return ours(Map.of("client.id", clientId));
+  }
+
+  static StickyrackConsumer<String, String> ours(Map<String, ?> settings) {
+    Map<String, Object> config = new HashMap<>(settings);
+    config.put("bootstrap.servers", "127.0.0.1:" + NO_BROKER.getLocalPort());
+    config.put("group.id", "test");
     return new StickyrackConsumer<>(config, new StringDeserializer(), new StringDeserializer());
   }
 

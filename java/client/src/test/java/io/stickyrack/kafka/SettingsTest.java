@@ -49,6 +49,8 @@ final class SettingsTest {
     "CooperativeStickyAssignor, \uFEFFstickyrack.locality, nearby, nearby",
     "CooperativeStickyAssignor, stickyrack.strategy, range, unknown setting",
     "CooperativeStickyAssignor, stickyrack.tmpdir, x, system property",
+    "CooperativeStickyAssignor, stickyrack.balance, load, needs a StickyrackConsumer",
+    "CooperativeStickyAssignor, stickyrack.costs, t:2, costs need balance=load",
     "RangeAssignor, stickyrack.weight, 200, cannot honour weight=200",
     "CooperativeRangeAssignor, stickyrack.spread, strict, cannot honour spread=strict",
     "RoundRobinAssignor, stickyrack.locality, leader, cannot honour locality=leader"
@@ -59,6 +61,24 @@ final class SettingsTest {
             KafkaException.class, () -> Consumers.create(PACKAGE + type, Map.of(key, value)));
     var cause = assertInstanceOf(StickyrackException.class, thrown.getCause());
     assertEquals(Code.INVALID_OPTION, cause.code());
+    assertTrue(cause.getMessage().contains(message), cause.getMessage());
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "group.protocol, consumer, needs group.protocol=classic",
+    "partition.assignment.strategy, org.apache.kafka.clients.consumer.RangeAssignor, assignors",
+    "partition.assignment.strategy, io.stickyrack.kafka.RangeAssignor, cannot honour balance=load",
+    "stickyrack.costs, t, TOPIC:NUMBER",
+    "stickyrack.load.window.ms, 99, load_window_ms"
+  })
+  void ourConsumerRefusesALoadThatItCannotHonour(String key, String value, String message) {
+    Exception thrown =
+        assertThrows(
+            RuntimeException.class,
+            () -> Consumers.ours(Map.of("stickyrack.balance", "load", key, value)));
+    Throwable cause = thrown.getCause() == null ? thrown : thrown.getCause();
+    assertEquals(Code.INVALID_OPTION, assertInstanceOf(StickyrackException.class, cause).code());
     assertTrue(cause.getMessage().contains(message), cause.getMessage());
   }
 

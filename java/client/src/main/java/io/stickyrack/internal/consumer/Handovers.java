@@ -50,10 +50,13 @@ final class Handovers {
     // An eager member has nothing else to go on with, and the group waits for it only so long.
     long limitMs = kafka.group.rebalanceTimeoutMs;
     spells.halt(revoked, limitMs - limitMs / 10);
-    await(
-        () -> revoked.stream().allMatch(spell -> spell.stage == Stage.DONE),
-        driver.timer(limitMs - limitMs / 20));
-    giveUp(revoked, partitions);
+    try {
+      await(
+          () -> revoked.stream().allMatch(spell -> spell.stage == Stage.DONE),
+          driver.timer(limitMs - limitMs / 20));
+    } finally {
+      giveUp(revoked, partitions);
+    }
   }
 
   /** They may have another owner already, so nothing is waited for or committed. */

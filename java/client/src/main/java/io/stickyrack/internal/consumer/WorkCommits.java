@@ -54,7 +54,9 @@ final class WorkCommits {
     FlatBuffer flat = new FlatBuffer();
     flat.put(some.size());
     for (Spell spell : some) {
-      OffsetAndMetadata position = positions.get(spell.partition);
+      // We move a leaving partition's position back ourselves, which is no seek.
+      OffsetAndMetadata position =
+          spell.stage == Spell.Stage.WORKING ? positions.get(spell.partition) : null;
       flat.putText(spell.partition.topic());
       flat.put(spell.partition.partition());
       flat.putLong(position == null ? -1 : position.offset());

@@ -16,7 +16,7 @@ import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
 
 /** One consumer's run of workers on a thread of its own, with a listener that commits too much. */
-final class Shift<K> implements ConsumerRebalanceListener {
+class Shift<K> implements ConsumerRebalanceListener {
   final StickyrackConsumer<K, String> consumer;
   final Set<Integer> held = ConcurrentHashMap.newKeySet();
   final List<Integer> lost = new CopyOnWriteArrayList<>();

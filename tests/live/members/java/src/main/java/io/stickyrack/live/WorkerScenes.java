@@ -10,6 +10,7 @@ import io.stickyrack.kafka.StickyrackConsumer;
 import io.stickyrack.kafka.Workers;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -57,6 +58,7 @@ public final class WorkerScenes {
               WorkerScenes.class.getDeclaredMethod(words[0], String.class).invoke(scenes, words[1]);
             }
             stage.report(name, scenes.seen);
+            stage.admin.deleteTopics(List.of(scenes.stage.topic)).all().get();
           }
         });
   }
@@ -130,6 +132,27 @@ public final class WorkerScenes {
     await("the rest", () -> stage.committed() == 5);
     second.stop();
     seen.put("successor", handled);
+  }
+
+  /** The partition is paused, so no record tells the workers of the seek. */
+  void seekBack() throws Exception {
+    stage.sendKeys(0, "a", "b", "c");
+    Shift<String> first = start();
+    awaitHandled(3);
+    first.stop();
+    seen.put("before", stage.committed());
+    TopicPartition partition = new TopicPartition(stage.topic, 0);
+    Shift<String> second =
+        new Shift<String>(stage, "enable.auto.commit", false) {
+          @Override
+          public void onPartitionsAssigned(Collection<TopicPartition> partitions) {
+            consumer.pause(partitions);
+            consumer.seek(partition, 1);
+          }
+        }.start(this::handle);
+    await("the commit to go back", () -> stage.committed() == 1);
+    second.stop();
+    seen.put("after", stage.committed());
   }
 
   /** The stop comes while a handler runs, and a record of its key waits. */

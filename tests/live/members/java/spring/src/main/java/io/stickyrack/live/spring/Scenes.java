@@ -305,6 +305,17 @@ public final class Scenes {
     stage.report("stalled", reader.furthest == 0);
   }
 
+  void load() throws Exception {
+    start(new Reader(value -> {}));
+    await(
+        "a load",
+        () -> {
+          stage.send(2);
+          return stage.metric("stickyrack_load") > 0;
+        });
+    stage.report("measured", true);
+  }
+
   void startUp() throws Exception {
     try {
       AtomicInteger read = new AtomicInteger();
