@@ -67,6 +67,8 @@ public final class Handle {
                 .consumer(new KafkaConsumer<>(config))
                 .ordering(ParallelConsumerOptions.ProcessingOrder.KEY)
                 .maxConcurrency(concurrency)
+                // Its buffer would take minutes to grow to this, its default limit.
+                .messageBufferSize(100 * concurrency)
                 .build());
     processor.subscribe(topics);
     processor.poll(context -> handle());
