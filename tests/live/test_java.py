@@ -16,10 +16,11 @@ def source_command(source, folder):
     return [*JAVA, "-cp", f"{MEMBER}/target/libs/*", folder / "Example.java"]
 
 
-def test_the_manuals_consumer_reads_and_retires(group, tmp_path):
+@pytest.mark.parametrize("name", ["Orders", "Billing"], ids=["loop", "workers"])
+def test_the_manuals_consumer_reads_and_retires(group, tmp_path, name):
     topic = group.create_topic(2)
     group.produce()
-    source = for_group(example("java.md", "class Orders"), group, topic)
+    source = for_group(example("java.md", f"class {name}"), group, topic)
     with running(source_command(source, tmp_path), tmp_path) as program:
         program.wait_printed(LEADERS_LINE, f"read {topic}-0", f"read {topic}-1")
         program.stop()
