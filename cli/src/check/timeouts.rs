@@ -102,7 +102,7 @@ fn check_session(config: &Config, session: u32, restart_ms: Option<u32>, finding
     if let Some(restart) = outlasting {
         let cause = format!(
             "{quoted} is shorter than a restart of {restart} ms, so this static member is evicted and each \
-             restart costs two rebalances"
+             restart costs two or three rebalances"
         );
         findings.push(config.finding("session-shorter-than-restart", SESSION, cause, fix));
     }
