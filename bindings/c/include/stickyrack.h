@@ -196,7 +196,8 @@ typedef enum stickyrack_lane {
 } stickyrack_lane;
 
 /**
- * One setting: `strategy`, `locality`, `spread`, `weight` or `host`, and its value as text.
+ * One setting and its value, as text. An assignor's are `strategy`, `locality`, `spread`,
+ * `balance`, `costs`, `load_window_ms`, `weight` and `host`; docs/options.md explains them.
  */
 typedef struct stickyrack_option {
   const char *key;

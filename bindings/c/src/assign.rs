@@ -7,7 +7,8 @@ use stickyrack_core::{Error, Options, file};
 use crate::status::call;
 use crate::{input, stickyrack_buffer, stickyrack_status};
 
-/// One setting: `strategy`, `locality`, `spread`, `weight` or `host`, and its value as text.
+/// One setting and its value, as text. An assignor's are `strategy`, `locality`, `spread`,
+/// `balance`, `costs`, `load_window_ms`, `weight` and `host`; docs/options.md explains them.
 #[repr(C)]
 pub struct stickyrack_option {
     pub key: *const c_char,
