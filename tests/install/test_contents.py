@@ -35,6 +35,8 @@ def test_the_starter_describes_each_documented_property_to_an_ide():
     properties = json.loads(jar.read("META-INF/spring-configuration-metadata.json"))["properties"]
     rows = re.findall(r"^\| (`stickyrack\..*?) \|", (ROOT / "docs/spring.md").read_text(), re.M)
     documented = {f"stickyrack{name}" for name in re.findall(r"\.[\w-]+", "".join(rows))}
+    options = set(re.findall(r"^\| `(\w+)` \|", (ROOT / "docs/options.md").read_text(), re.M))
+    documented |= {f"stickyrack.{name.replace('_', '-')}" for name in options - {"migrating"}}
     assert {each["name"] for each in properties if each.get("description")} == documented
 
 
