@@ -166,4 +166,10 @@ RULES = [
         "self.with_books(&partitions, Books::halt)",
         "()",
     ),
+    Rule(
+        "3: a partition is not read on the strength of a stale claim",
+        "join.rs",
+        "!are_claims_stale",
+        "true",
+    ),
 ]

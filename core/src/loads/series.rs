@@ -47,9 +47,9 @@ impl Series {
         (self.mean, self.count, self.streak) = (mean.max(LEAST_RATE), count.clamp(LASTING as u8, MEMORY), 0);
     }
 
+    /// The change may have begun within the first of the recent windows.
     pub fn start_afresh(&mut self) {
-        let [a, b, c] = self.recent;
-        self.adopt(a.min(b).max(a.max(b).min(c)), 0);
+        self.adopt(self.recent[0].midpoint(self.recent[1]), 0);
     }
 
     /// Returns whether it has found a lasting change.
@@ -66,7 +66,8 @@ impl Series {
         if !self.is_known() {
             (self.mean, self.count) = (rate, self.count + 1);
             if self.is_known() {
-                self.start_afresh();
+                let [a, b, c] = self.recent;
+                self.adopt(a.min(b).max(a.max(b).min(c)), 0);
             }
             return false;
         }

@@ -8,7 +8,8 @@
 //! | `Announcing` | `Told` | `Start`: `Reading`; `Held` after a failure | `Drained` |
 //! | `Reading` | | | `Halt`, `Drain`: `Draining` |
 //! | `Draining` | `Drained` | | `Committing`; `Finishing` if there are workers |
-//! | `Finishing` | the handlers that are running | | `Committing` |
+//! | `Finishing` | the handlers that are running | | `Committing`; `Lagging` if they are slow |
+//! | `Lagging` | the same, while the other partitions go ahead | | `Committing` |
 //! | `Committing` | its last commit | | `Drained` |
 //! | `Drained` | the listener to be free | | `Tell`: `Telling` |
 //! | `Telling` | `Told` | | `Closing` |
@@ -33,6 +34,7 @@ pub(super) enum Stage {
     Reading,
     Draining(Ticket),
     Finishing { until: u64 },
+    Lagging { until: u64 },
     Committing,
     Drained,
     Telling,
@@ -85,6 +87,10 @@ impl Holding {
             starts_anew,
         }
     }
+
+    fn is_lagging(&self) -> bool {
+        matches!(self.stage, Stage::Lagging { .. })
+    }
 }
 
 pub(super) fn key<Text: AsRef<str>>(position: &Position<Text>) -> (&str, i32) {
@@ -117,6 +123,11 @@ impl Holdings {
 
     pub fn is_any_leaving(&self) -> bool {
         self.all.iter().any(|it| it.fate != Fate::Kept)
+    }
+
+    /// Whether a join would do well to wait for a partition that is about to go.
+    pub fn is_handing_over(&self) -> bool {
+        self.all.iter().any(|it| it.fate != Fate::Kept && !it.is_lagging())
     }
 
     pub fn is_at_rest(&self) -> bool {
@@ -302,7 +313,8 @@ impl Member {
         }
         self.tell(Change::Lost, |it| it.stage == Stage::Drained && it.fate == Fate::Lost, Stage::Telling);
         // Round two waits for the slowest of them anyway, so the listener hears of them all at once.
-        let is_on_its_way = |it: &Holding| it.fate == Fate::Revoked && it.stage < Stage::Drained;
+        let is_on_its_way =
+            |it: &Holding| it.fate == Fate::Revoked && it.stage < Stage::Drained && !it.is_lagging();
         if !self.life.holdings.all.iter().any(is_on_its_way) {
             self.tell(Change::Revoked, |it| it.stage == Stage::Drained, Stage::Telling);
         }

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use super::calls::Kind;
 use super::holdings::{Fate, key};
 use super::machine::{Goal, Phase};
-use super::{Command, Identity, Joined, Lane, Level, Member, NEVER, Position, Profile, Request, Ticket};
+use super::{
+    Command, Identity, Joined, Lane, Level, Life, Member, NEVER, Position, Profile, Request, Ticket,
+};
 use crate::Cause;
 use crate::wire::{self, ErrorCode};
 
@@ -42,6 +44,8 @@ pub(super) struct Round {
     reason: &'static str,
     /// What the latest JoinGroup claimed.
     claimed: Vec<Position>,
+    /// They were lost before that JoinGroup arrived.
+    are_claims_stale: bool,
     /// A JoinGroup since the last SyncGroup took a static member's old place, if it had one.
     is_return: bool,
     pub leader: String,
@@ -80,8 +84,12 @@ impl Member {
     }
 
     pub(super) fn is_ready_to_join(&mut self) -> bool {
-        let is_handing_over = self.life.holdings.is_any_leaving();
-        if let Some(cause) = self.life.round.debt.filter(|_| !is_handing_over) {
+        let Life { round, holdings, .. } = &mut self.life;
+        let is_handing_over = holdings.is_handing_over();
+        // Beside a partition that lags, a round is of use only if it frees another.
+        if let Some(cause) = round.debt.filter(|_| !is_handing_over)
+            && (!holdings.is_any_leaving() || round.claimed.iter().any(|it| holdings.find(key(it)).is_none()))
+        {
             self.wish_to_join(cause);
         }
         if self.is_due(self.life.round.round_two_by.unwrap_or(NEVER)) {
@@ -148,7 +156,7 @@ impl Member {
         let wants_nothing = matches!(life.goal, Goal::Retire { .. } | Goal::End { leaves: true, .. });
         let topics = if wants_nothing { Vec::new() } else { life.topics.clone() };
         life.round.wish = None;
-        life.round.claimed = life.holdings.claims();
+        (life.round.claimed, life.round.are_claims_stale) = (life.holdings.claims(), false);
         life.round.is_return |=
             life.config.instance_id.is_some() && life.session.identity.member_id.is_empty();
         let mut subscription = Vec::new();
@@ -191,6 +199,7 @@ impl Member {
         let skipped = joined.generation - session.identity.generation.max(0) > 1;
         if config.instance_id.is_some() && skipped && self.now >= session.awaited_until(config) {
             self.lose_holdings(|_| true);
+            self.life.round.are_claims_stale = true;
         } else if !self.life.round.claimed.is_empty() {
             // The claims stand in this generation, even if its SyncGroup fails.
             self.assignor.memory.generation = joined.generation;
@@ -267,7 +276,10 @@ impl Member {
         let offered = partitions.len();
         partitions.retain(|(topic, _)| self.subscribes_to(topic));
         let is_return = std::mem::take(&mut self.life.round.is_return);
-        let Round { claimed, leader, .. } = &self.life.round;
+        let Round { claimed, are_claims_stale, leader, .. } = &self.life.round;
+        // A leader grants a claim at once, even if the partition's true reader is there and only wants it no more.
+        partitions
+            .retain(|it| !are_claims_stale || claimed.binary_search_by(|claim| key(claim).cmp(it)).is_err());
         let profile = self.life.config.profile;
         let leads = **leader == *self.identity().member_id;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::holdings::{Fate, Stage, key};
 use super::machine::Phase;
 use super::{AutoCommit, Command, Level, Member, Position};
-use crate::workers::{Books, HANDOVER_WAIT_MS, Record, Settings, Turn};
+use crate::workers::{Books, COMPANY_WAIT_MS, HANDOVER_WAIT_MS, Record, Settings, Turn};
 use crate::{Error, Result};
 
 /// For a client that has no interval, or whose auto-commit is off.
@@ -119,18 +119,27 @@ impl Member {
 
     /// The stage that follows the driver's drain.
     pub(super) fn stage_after_drain(&self) -> Stage {
-        // The group waits for an eager member only so long, and a handler must not cost it its place.
-        let limit = self.life.config.rebalance();
-        let wait = if self.is_eager() { limit - limit / 10 } else { limit.max(HANDOVER_WAIT_MS) };
-        if self.life.work.is_some() { Stage::Finishing { until: self.now + wait } } else { Stage::Committing }
+        if self.life.work.is_some() {
+            Stage::Finishing { until: self.now + COMPANY_WAIT_MS }
+        } else {
+            Stage::Committing
+        }
     }
 
     pub(super) fn await_handlers(&mut self) {
+        // The group waits for an eager member only so long, and a handler must not cost it its place.
+        let limit = self.life.config.rebalance();
+        let wait = if self.is_eager() { limit - limit / 10 } else { limit.max(HANDOVER_WAIT_MS) };
         let Some(work) = &mut self.life.work else { return };
         work.is_awaited = false;
         let (mut has_any_ended, mut stuck) = (false, None);
         for holding in &mut self.life.holdings.all {
-            let Stage::Finishing { until } = holding.stage else { continue };
+            if let Stage::Finishing { until } = holding.stage
+                && until <= self.now
+            {
+                holding.stage = Stage::Lagging { until: until + wait.saturating_sub(COMPANY_WAIT_MS) };
+            }
+            let (Stage::Finishing { until } | Stage::Lagging { until }) = holding.stage else { continue };
             let (topic, partition) = key(&holding.at);
             let is_busy = holding.fate != Fate::Lost && work.books.is_busy(topic, partition);
             if is_busy && self.now < until {

@@ -25,6 +25,8 @@ const RECORD_OVERHEAD: u64 = 256;
 const FIRST_RETRY_MS: u64 = 100;
 const LAST_RETRY_MS: u64 = 10_000;
 
+/// For how long revoked partitions wait for one whose handler is slow, so as to share its round two.
+pub const COMPANY_WAIT_MS: u64 = 1_000;
 /// For how long a handover waits for a record that is running, at the least. After that it counts as stuck.
 pub const HANDOVER_WAIT_MS: u64 = 300_000;
 

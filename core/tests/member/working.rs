@@ -1,6 +1,6 @@
 //! The member with workers, where the simulation does not go: workers that come late, and handlers that never return.
 
-use stickyrack_core::workers::{HANDOVER_WAIT_MS, Record, Settings};
+use stickyrack_core::workers::{COMPANY_WAIT_MS, HANDOVER_WAIT_MS, Record, Settings};
 
 use crate::script::*;
 
@@ -64,6 +64,29 @@ fn a_handover_waits_minutes_for_a_stuck_handler_and_the_member_keeps_its_place()
     let logs_it =
         |it: &Command| matches!(it, Command::Log { line, .. } if line.contains("a handler is stuck"));
     assert!(script.commands.iter().any(logs_it));
+}
+
+#[test]
+fn a_slow_handler_holds_up_the_handover_of_its_own_partition_alone() {
+    let mut script = Script::reading(Config::default(), &[0, 1, 2]);
+    script.tell(work());
+    let running = read(&mut script, 0, &[10]);
+    script.hear_of_rebalance();
+    script.round(2, &[2]);
+    script.drain();
+    script.pass(COMPANY_WAIT_MS);
+    let revoked = take!(script, Command::Tell { ticket, partitions, .. } => (ticket, offsets(&partitions)));
+    assert_eq!(revoked.1, [(1, 10)]);
+    script.tell(Event::Told { ticket: revoked.0, succeeded: true });
+    script.round(3, &[2]);
+    script.pass(10_000);
+    assert!(!has!(script, Command::Send { request: Request::Join { .. }, .. }), "no round would help");
+
+    script.member.turn(script.now, &running).unwrap();
+    script.tell(Event::Timeout);
+    assert_eq!(commit(&mut script), [(0, 11, None)]);
+    script.listen(Change::Revoked);
+    assert!(has!(script, Command::Send { request: Request::Join { .. }, .. }));
 }
 
 #[test]
