@@ -26,11 +26,21 @@ pub(super) struct Series {
     noise: f64,
     /// Unusual samples in a row: above the mean if positive.
     streak: i8,
+    /// The mean and the count before a fresh start, until the next sample bears that out.
+    former: Option<(f64, u8)>,
 }
 
 impl Default for Series {
     fn default() -> Self {
-        Self { mean: 0.0, count: 0, seen: 0, recent: [0.0; LASTING], noise: FIRST_NOISE, streak: 0 }
+        Self {
+            mean: 0.0,
+            count: 0,
+            seen: 0,
+            recent: [0.0; LASTING],
+            noise: FIRST_NOISE,
+            streak: 0,
+            former: None,
+        }
     }
 }
 
@@ -49,6 +59,7 @@ impl Series {
 
     /// The change may have begun within the first of the recent windows.
     pub fn start_afresh(&mut self) {
+        self.former.get_or_insert((self.mean, self.count));
         self.adopt(self.recent[0].midpoint(self.recent[1]), 0);
     }
 
@@ -70,6 +81,12 @@ impl Series {
                 self.adopt(a.min(b).max(a.max(b).min(c)), 0);
             }
             return false;
+        }
+        // Noise next to a spike makes three unusual samples too.
+        if let Some((mean, count)) = self.former.take()
+            && 1.5 * (rate - mean).abs() < (rate - self.mean).abs()
+        {
+            self.adopt(mean, count);
         }
         let usual = rate.clamp(self.mean * (1.0 - reach).max(0.25), self.mean * (1.0 + reach));
         let side = i8::from(rate > usual) - i8::from(rate < usual);
