@@ -7,7 +7,7 @@ const MEMORY: u8 = 31;
 /// Until it has been seen, noise is taken to be this share of the rate, as if for two windows.
 const FIRST_NOISE: f64 = 0.2;
 /// A sample is unusual beyond this many standard deviations, and this share of the mean.
-const UNUSUAL_DEVIATIONS: f64 = 2.75;
+const UNUSUAL_DEVIATIONS: f64 = 3.0;
 const UNUSUAL_SHARE: f64 = 0.1;
 /// Below this many records a second, all rates are alike.
 pub(super) const LEAST_RATE: f64 = 0.01;
