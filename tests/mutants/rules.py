@@ -172,4 +172,10 @@ RULES = [
         "!are_claims_stale",
         "true",
     ),
+    Rule(
+        "9: a refused commit does not outlive its spell",
+        "holdings.rs",
+        "self.life.commits.forget_sent(key(position))",
+        "()",
+    ),
 ]

@@ -56,6 +56,13 @@ impl Commits {
         self.offsets[self.offsets.binary_search_by(|it| key(it).cmp(&partition)).ok()?].metadata.as_deref()
     }
 
+    /// A spell begins. What an earlier one sent in vain must not go again with this one's commits.
+    pub fn forget_sent(&mut self, partition: (&str, i32)) {
+        if let Ok(index) = self.offsets.binary_search_by(|it| key(it).cmp(&partition)) {
+            Arc::make_mut(&mut self.offsets).remove(index);
+        }
+    }
+
     pub fn is_idle(&self) -> bool {
         self.asked.is_empty()
     }

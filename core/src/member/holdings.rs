@@ -348,6 +348,7 @@ impl Member {
             if holding.stage != Stage::Asked || holding.fate != Fate::Kept {
                 continue;
             }
+            self.life.commits.forget_sent(key(position));
             let (_, was_recreated) = self.life.watch.identify(position.topic);
             holding.is_dirty =
                 std::mem::take(&mut holding.starts_anew) || (was_recreated && position.offset < 0);

@@ -21,6 +21,13 @@ use std::sync::OnceLock;
 use world::World;
 
 const SEEDS_IN_A_TEST: std::ops::Range<u64> = 0..3_000;
+/// A static member's stale claim, and a refused commit that outlives its spell.
+const RARE_SEEDS: [u64; 2] = [145_330, 336_097];
+
+#[test]
+fn the_runs_that_reach_rare_states_pass() {
+    RARE_SEEDS.into_iter().for_each(|seed| World::new(seed, false).run());
+}
 
 #[test]
 fn no_record_is_lost_or_read_twice_and_every_partition_ends_with_a_reader() {
