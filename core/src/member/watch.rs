@@ -37,6 +37,8 @@ pub(super) struct Watch {
     /// Its own, and as leader everyone's. Sorted.
     topics: Vec<Arc<str>>,
     leads: bool,
+    /// False for a static leader that has returned to an assignment of its old self.
+    has_assigned: bool,
     /// Each topic as it was first seen in this generation.
     shapes: BTreeMap<Arc<str>, Shape>,
     /// The latest id of each of its own topics, and whether it has had another.
@@ -136,7 +138,7 @@ impl Member {
         watch.topics = theirs.into_iter().map(Arc::from).chain(own.iter().cloned()).chain(held).collect();
         watch.topics.sort_unstable();
         watch.topics.dedup();
-        watch.leads = !members.is_empty();
+        (watch.leads, watch.has_assigned) = (!members.is_empty(), false);
         watch.shapes.clear();
         watch.ids.retain(|topic, _| watch.topics.binary_search(topic).is_ok());
         watch.nearness.retain(|topic, _| own.binary_search(topic).is_ok());
@@ -181,7 +183,11 @@ impl Member {
                     self.fail(code, message);
                     continue;
                 }
-                Sight::Forbidden => Shape { size: 0, replicas: Vec::new() },
+                Sight::Forbidden => {
+                    // Only a round gets the topic's readers to watch it in the leader's place.
+                    has_changed |= self.life.watch.leads && !self.life.watch.has_assigned;
+                    Shape { size: 0, replicas: Vec::new() }
+                }
                 Sight::Missing => {
                     is_any_missing = true;
                     Shape { size: 0, replicas: Vec::new() }
@@ -214,6 +220,7 @@ impl Member {
             watch.look_at = self.now + gap.max(LEAST_GAP_MS);
             self.life.calls.succeed(Kind::Metadata);
             if matches!(self.life.phase, Phase::Leading(_)) {
+                self.life.watch.has_assigned = true;
                 return self.lead(metadata);
             }
         }
