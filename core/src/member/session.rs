@@ -151,7 +151,13 @@ impl Member {
                 }
             }
             // It crossed the reply to this member's own join, which will tell.
-            ErrorCode::IllegalGeneration if is_joining => {}
+            ErrorCode::IllegalGeneration if is_joining => {
+                // A round that has ended this early had the member in it, and ended after its last accepted beat.
+                let session = &mut self.life.session;
+                if self.now < session.awaited_until(&self.life.config) {
+                    session.calm_at = session.calm_at.max(session.alive_at);
+                }
+            }
             ErrorCode::IllegalGeneration => return self.lose_membership(Cause::MissedGeneration),
             ErrorCode::UnknownMemberId => return self.lose_membership(Cause::Removed),
             _ => return self.refused(Kind::Heartbeat, code),

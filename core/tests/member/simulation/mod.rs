@@ -21,8 +21,9 @@ use std::sync::OnceLock;
 use world::World;
 
 const SEEDS_IN_A_TEST: std::ops::Range<u64> = 0..3_000;
-/// A static member's stale claim, a refused commit that outlives its spell, and a leader that returns blind.
-const RARE_SEEDS: [u64; 3] = [145_330, 336_097, 561_315];
+/// A static member's stale claim, a refused commit that outlives its spell, a leader that returns blind, and
+/// a JoinGroup reply that crosses its retry before a long round.
+const RARE_SEEDS: [u64; 4] = [145_330, 336_097, 561_315, 705_098];
 
 #[test]
 fn the_runs_that_reach_rare_states_pass() {
