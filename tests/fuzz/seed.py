@@ -29,9 +29,11 @@ def seeds() -> dict[str, list[bytes]]:
         if record == "member":
             subscription, assignment = map(bytes.fromhex, fields[2:])
             members.append(subscription)
-            start = subscription.index(b"\xf5SRK")
-            end = start + 9 + int.from_bytes(subscription[start + 5 : start + 9], "big")
-            found["user_data"] += [assignment, subscription[start - 4 : end]]
+            found["user_data"].append(assignment)
+            # Under `sticky` the extension is in hex, and the subscription target has it.
+            if (start := subscription.find(b"\xf5SRK")) >= 0:
+                end = start + 9 + int.from_bytes(subscription[start + 5 : start + 9], "big")
+                found["user_data"].append(subscription[start - 4 : end])
         elif record == "end":
             found["subscription"].append(b"\0" + b"\xaa".join(members[:4]))
             members.clear()
