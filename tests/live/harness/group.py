@@ -208,7 +208,9 @@ class Group:
         since = now_ms()
 
         def flowing(member: Member, partitions: frozenset[Partition]) -> bool:
-            counts = Counter((e["topic"], e["partition"]) for e in member.events("record", since))
+            # What workers began earlier may be the last of a partition that they are giving up.
+            begun = [e for e in member.events("record", since) if e.get("began", since) >= since]
+            counts = Counter((e["topic"], e["partition"]) for e in begun)
             return all(counts[partition] >= records for partition in partitions)
 
         self.wait_for(

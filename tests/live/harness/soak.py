@@ -222,8 +222,11 @@ def run(folder: Path, minutes: float, seed: int, session_ms: int = 10_000) -> No
         while not faults or time.monotonic() - start < minutes * 60:
             for fault in soak.deck():
                 story = fault()
-                group.settle()
-                group.wait_flowing()
+                # A partition that the group gives back to the workers that are still finishing it
+                # looks settled, and yet has a handover to come. Only a new record shows otherwise.
+                for _ in range(2):
+                    group.settle()
+                    group.wait_flowing()
                 group.note_stable()
                 group.committed()
                 for proxy in soak.proxies.values():
