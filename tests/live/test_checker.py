@@ -53,6 +53,24 @@ CASES = {
         [],
         ["duplicate"],
     ),
+    "a handler outlasts a loss": (
+        takes(1) + gives_up(4, "lost") + works(4, "x", 0),
+        [],
+        fault(2, "ousted", connected=True),
+        [],
+    ),
+    "a handler begins after a loss": (
+        takes(1) + gives_up(4, "lost") + works(6, "x", 0),
+        [],
+        fault(2, "ousted", connected=True),
+        ["stray"],
+    ),
+    "a handler outlasts a revocation": (
+        takes(1) + gives_up(4) + works(4, "x", 0),
+        [],
+        [],
+        ["stray"],
+    ),
     "workers reorder a key": (takes(1) + works(2, "x", 1) + works(3, "x", 0), [], [], ["disorder"]),
     "workers run a key twice at once": (takes(1) + works(2, "x", 0, 1), [], [], ["disorder"]),
     "workers commit past a slow key": (

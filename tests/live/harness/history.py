@@ -89,6 +89,8 @@ class _Replay:
         self.history = history
         self.name = name
         self.held: dict[Partition, Tenure] = {}
+        # The tenure of each partition that it last lost, and when.
+        self.lost: dict[Partition, tuple[Tenure, int]] = {}
         self.member_id: str | None = None
         self.ousted = False
 
@@ -102,6 +104,8 @@ class _Replay:
     def release(self, partitions: set[Partition], time: int, *, clean: bool) -> None:
         for partition in partitions & self.held.keys():
             tenure = self.held.pop(partition)
+            if not clean:
+                self.lost[partition] = tenure, time
             if not self.ousted:
                 tenure.end, tenure.clean = time, clean
 
@@ -130,7 +134,11 @@ class _Replay:
             case "record":
                 partition = (event["topic"], event["partition"])
                 read = Read(time, event["offset"], event.get("key"), event.get("began"))
-                if tenure := self.held.get(partition):
+                lost, lost_at = self.lost.get(partition, (None, 0))
+                # Nothing can stop a handler that is running when its partition is lost.
+                if lost and read.began is not None and read.began < lost_at:
+                    lost.reads.append(read)
+                elif tenure := self.held.get(partition):
                     tenure.reads.append(read)
                 else:
                     self.history.strays[partition, self.name].append(read)
